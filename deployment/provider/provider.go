@@ -1,0 +1,145 @@
+// Package provider is the contract between the engine and the code that knows
+// one resource type. The engine decides what happens and journals it; a
+// provider only makes the calls.
+package provider
+
+import (
+	"context"
+	"errors"
+)
+
+// Props are a resource's resolved properties: strings, bools, json.Numbers,
+// lists and maps, as the template wrote them. A provider never changes them.
+// They hold a template.Unknown only where a method says so.
+type Props = map[string]any
+
+// Tier names the route by which a type is served. State records it.
+type Tier string
+
+const (
+	SDK          Tier = "sdk"
+	CloudControl Tier = "cloudcontrol"
+	Bridge       Tier = "bridge"
+)
+
+var (
+	// ErrNotFound is how Read and Find say that there is no such resource, and
+	// how Update and Finish say that it has vanished.
+	ErrNotFound = errors.New("the resource does not exist")
+	// ErrExists is how Create says that the name is taken by something we did not make.
+	ErrExists = errors.New("the name is taken by a resource that this stack did not create")
+	// ErrNeedsReplacement is how Update says that it changed nothing, because
+	// the change turned out to need a new resource.
+	ErrNeedsReplacement = errors.New("the change needs a replacement")
+)
+
+// Provider serves one resource type. The process may be killed between any two
+// calls, so each method states what must hold when it is run again.
+type Provider interface {
+	Planner
+
+	// Create brings the resource into existence, with as few calls as it can:
+	// whatever may follow belongs in Finish. It never adopts: a taken name is
+	// ErrExists, even where the API would succeed, unless Request.Shared says
+	// that the stack holds it. It leaves enough behind (a generated name, a
+	// token, OwnerTag or a Note) for Find to recognise its work.
+	//
+	// Its context is awsx.Once. After any failure but ErrExists the engine
+	// calls Find, and tries again only if the failure was ambiguous and nothing
+	// was made. A Result with an ID beside an error means that a broken
+	// resource exists and can only be deleted.
+	Create(ctx context.Context, r *Request) (Result, error)
+
+	// Find returns what a Create with this Token and these Props made, or
+	// ErrNotFound. That Create may never have started, so a resource of the same
+	// name that someone else made is ErrNotFound too.
+	Find(ctx context.Context, r *Request) (Result, error)
+
+	// Finish applies the properties that Create left, waits until
+	// Request.Current is usable, and returns it with all its attributes. It is
+	// idempotent, follows every Create and Find, and makes no call when there
+	// is nothing to do. Unless Traits.WriteAhead is set, its Result must be the
+	// same after Find as after Create.
+	Finish(ctx context.Context, r *Request) (Result, error)
+
+	// Update takes Request.Current from Old to Props, and from OldTags to Tags:
+	// what was removed returns to its default, and what neither mentions is left
+	// alone. The resource may be anywhere between the two already, since the
+	// engine repeats an interrupted update, and undoes one by swapping the sides.
+	Update(ctx context.Context, r *Request) (Result, error)
+
+	// Read returns Request.Current afresh, or ErrNotFound. For an import only
+	// Current.ID is set, and Props is empty.
+	Read(ctx context.Context, r *Request) (Result, error)
+
+	// Delete removes Request.Current, however far Create and Finish got, and
+	// waits until what it depended on can go. What is already gone is no error.
+	// It leaves every claim that Request.Shared reports.
+	Delete(ctx context.Context, r *Request) error
+}
+
+// Planner is the part of a Provider that makes no call. Its Props may hold unknowns.
+type Planner interface {
+	Traits() Traits
+
+	// Unserved returns the paths of the properties that this provider cannot
+	// apply, nested ones too. Any at all send the resource to the next tier.
+	Unserved(props Props) []string
+
+	// Replacement returns the top-level properties whose change from old to
+	// props needs a new resource, and those that may. Scalars compare as text.
+	// A difference that hangs on an unknown belongs in maybe.
+	Replacement(old, props Props) (always, maybe []string)
+
+	// Claims names the physical things that props pin down: a custom name, a
+	// bucket's policy, a policy name on each of its roles. Two resources of one
+	// type that share a claim would be the same thing. A generated name is no
+	// claim, and nor is one that hangs on an unknown.
+	Claims(props Props) []string
+
+	// Parents names the things that take one write at a time, such as a
+	// function's policy. Resources of any type that share one take turns.
+	Parents(props Props) []string
+}
+
+// Traits are the fixed facts about a provider.
+type Traits struct {
+	Tier Tier
+	// Taggable types take the stack's tags, so a change to those updates them.
+	Taggable bool
+	// DeleteFirst types are replaced by deleting the old resource first.
+	DeleteFirst bool
+	// WriteAhead types cannot be probed without effect, or have results that
+	// Find cannot recover. The engine journals each of their steps just before
+	// it starts, and its result before any dependent starts.
+	WriteAhead bool
+	// UpdatePolicies lists the UpdatePolicy keys that Update honours.
+	UpdatePolicies []string
+}
+
+// Snapshotter is a Provider that can serve the Snapshot policy.
+type Snapshotter interface {
+	// DeleteWithSnapshot is Delete, after a complete snapshot, which it names.
+	// Run again, it takes no second snapshot.
+	DeleteWithSnapshot(ctx context.Context, r *Request) (snapshot string, err error)
+}
+
+// Result is a resource as it exists.
+type Result struct {
+	// ID is the type's Cloud Control identifier where it has one (compound ones
+	// joined by "|"), so that a resource can change tier. No two things of a type
+	// share one. It does not change in an Update unless Replaced is set.
+	ID string
+	// Ref is what Ref returns.
+	Ref string
+	// Attrs holds what Fn::GetAtt returns, by full name ("Endpoint.Port"):
+	// strings, or []any of strings.
+	Attrs map[string]any
+	// Private is whatever else the provider needs later. State keeps it.
+	Private map[string]string
+	// Secret marks Attrs as NoEcho.
+	Secret bool
+	// Replaced is set by an Update that made a new resource, as a custom
+	// resource may. The engine then deletes the old one with the other leftovers.
+	Replaced bool
+}

@@ -1,0 +1,62 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/unfold/unfold/internal/awsx"
+)
+
+// OwnerTag is the tag that carries Request.Token. Providers set it in the call
+// that creates a resource, where the name alone cannot prove whose it is.
+const OwnerTag = "unfold:token"
+
+// Env is where a stack's resources live.
+type Env struct {
+	AWS                                   *awsx.Session
+	Account, Region, Partition, URLSuffix string
+	// Bucket is the state bucket, which is versioned. Keys under "exchange/" are
+	// for providers: responses, signals and templates.
+	Bucket string
+}
+
+// Request is one operation on one resource.
+type Request struct {
+	Env
+	Type      string
+	LogicalID string
+	// StackName and StackID are those of the stack that declares the resource, which may be a nested one.
+	StackName, StackID string
+
+	// Token is 32 random hexadecimal digits, drawn for each physical resource
+	// and journaled before Create. Generated names, client tokens and OwnerTag
+	// all derive from it, in a way that must never change.
+	Token string
+
+	// Props are the properties wanted; for Read and Delete, those last applied.
+	Props Props
+	// Old are the properties before an Update.
+	Old Props
+	// Tags and OldTags are the stack's. A resource's own tags outrank them.
+	Tags, OldTags map[string]string
+	// UpdatePolicy is the resource's resolved UpdatePolicy attribute.
+	UpdatePolicy Props
+
+	// Current is the resource, for all methods but Create and Find.
+	Current Result
+
+	// NoWait allows skipping a wait for readiness: nothing depends on the resource.
+	NoWait bool
+	// RollingBack is set while a failed deploy is undone.
+	RollingBack bool
+
+	// Notes holds what Note has recorded for this Token, in this run or a killed one.
+	Notes map[string]string
+	// Note records a fact for Find, and returns once it is durable. It costs a
+	// round trip, so use it only where no name, token or tag can serve: "the
+	// name was free", or "these IDs existed before". For Create only.
+	Note func(ctx context.Context, key, value string) error
+	// Shared reports whether another resource of this type in the stack holds the claim.
+	Shared func(claim string) bool
+	// Warn tells the user something that stops nothing.
+	Warn func(message string)
+}

@@ -1,0 +1,91 @@
+package awsx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+)
+
+// Code is AWS's error code, or "" when err did not come from a service.
+func Code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// Is reports whether err has one of the error codes.
+func Is(err error, codes ...string) bool { return err != nil && slices.Contains(codes, Code(err)) }
+
+// Status is the HTTP status of a failed call, or 0 when no reply came.
+func Status(err error) int {
+	var reply interface{ HTTPStatusCode() int }
+	if errors.As(err, &reply) {
+		return reply.HTTPStatusCode()
+	}
+	return 0
+}
+
+// Explain is err's text with the SDK's account of a refused call cut down to
+// the operation, AWS's code and AWS's reason.
+func Explain(err error) string {
+	op, isOp := errors.AsType[*smithy.OperationError](err)
+	api, isAPI := errors.AsType[smithy.APIError](err)
+	if !isOp || !isAPI {
+		return err.Error()
+	}
+	short := fmt.Sprintf("%s %s: %s", op.ServiceID, op.OperationName, api.ErrorCode())
+	if api.ErrorMessage() != "" {
+		short += ": " + api.ErrorMessage()
+	}
+	return strings.Replace(err.Error(), op.Error(), short, 1)
+}
+
+// Ambiguous reports whether a call failed in a way that leaves open whether
+// it took effect: a lost reply, a time-out or a server's fault.
+func Ambiguous(err error) bool {
+	if err == nil || throttled(err) || expired(err) {
+		return false
+	}
+	if _, ok := errors.AsType[notRetried](err); ok {
+		return true
+	}
+	return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary || cutOff(err)
+}
+
+// cutOff is a reply that began well and could not be read to its end.
+func cutOff(err error) bool {
+	_, ok := errors.AsType[*smithy.DeserializationError](err)
+	return ok && Status(err) < 300
+}
+
+func throttled(err error) bool {
+	if err == nil {
+		return false
+	}
+	// The SDK counts this code as throttling, but most services use it for a quota that no wait lifts.
+	if Is(err, "LimitExceededException") {
+		text := strings.ToLower(err.Error())
+		return strings.Contains(text, "rate") || strings.Contains(text, "simultaneous") || strings.Contains(text, "too many")
+	}
+	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary || Status(err) == 429
+}
+
+func expired(err error) bool { return Is(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired") }
+
+// credentialsError keeps the cause, unless it is only the chain's last resort, instance metadata, failing.
+func credentialsError(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case strings.Contains(err.Error(), "no EC2 IMDS role found"):
+		return ErrNoCredentials
+	}
+	return fmt.Errorf("getting AWS credentials: %w", err)
+}
