@@ -1,0 +1,97 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// formatVersion is carried by records, journal pages and locks.
+const formatVersion = 1
+
+// ErrNewerFormat means that a later release wrote the object.
+var ErrNewerFormat = errors.New("it was written by a newer release of unfold; upgrade to read it")
+
+// CorruptError is a stored object that cannot be trusted. It is left untouched.
+type CorruptError struct {
+	Stack, Location string
+	Cause           error
+}
+
+func (e *CorruptError) Error() string {
+	return fmt.Sprintf("the state of %[1]s at %[2]s is corrupt (%[3]v) and was left untouched; "+
+		"`unfold state history %[1]s` lists earlier versions, and its --restore flag brings one back", e.Stack, e.Location, e.Cause)
+}
+
+func encode(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return buf.Bytes(), err
+}
+
+// decode reads a versioned document, keeping the text of numbers.
+func decode(data []byte, into any, version *int) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	err := dec.Decode(into) // goes on past a field of the wrong type, so the version is read even then
+	switch {
+	case *version > formatVersion:
+		return fmt.Errorf("format version %d: %w", *version, ErrNewerFormat)
+	case err != nil:
+		return err
+	case *version < 1:
+		return errors.New("it has no format version")
+	}
+	if _, err := dec.Token(); err != io.EOF {
+		return errors.New("text follows the document")
+	}
+	return nil
+}
+
+func decodeRecord(data []byte) (*Record, error) {
+	r := &Record{live: map[Address]*Resource{}}
+	if err := decode(data, r, &r.Version); err != nil {
+		return nil, err
+	}
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	for _, res := range r.Resources {
+		if res.Phase == Live {
+			r.live[res.Address] = res
+		}
+	}
+	return r, nil
+}
+
+// check is the integrity test that every record passes before it is written and after it is read.
+func (r *Record) check() error {
+	if r.Name == "" {
+		return errors.New("it names no stack")
+	}
+	if slices.Contains(r.AllFrames(), nil) {
+		return errors.New("a stack in it is null")
+	}
+	held := make(map[Address]bool, len(r.Resources))
+	for token, res := range r.Resources {
+		switch {
+		case res == nil || res.Token != token:
+			return fmt.Errorf("resource %s is filed under the wrong token", token)
+		case res.Address.LogicalID == "" || res.Type == "" || res.Tier == "":
+			return fmt.Errorf("resource %s lacks its address, type or tier", token)
+		case !slices.Contains([]Phase{Creating, Live, Displaced, Obsolete, Retained}, res.Phase):
+			return fmt.Errorf("%s has the unknown phase %q", res.Address, res.Phase)
+		case res.Phase == Live && held[res.Address]:
+			return fmt.Errorf("two live resources have the address %s", res.Address)
+		}
+		if res.Phase == Live {
+			held[res.Address] = true
+		}
+	}
+	return nil
+}

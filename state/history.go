@@ -1,0 +1,65 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Revision is one stored version of a stack's record.
+type Revision struct {
+	Version  string
+	Modified time.Time
+	// Record is nil when the version cannot be read.
+	Record *Record
+}
+
+// History returns the newest versions of a stack's record, at most limit of them.
+func (s Stacks) History(ctx context.Context, name string, limit int) ([]Revision, error) {
+	key := s.key(recordPrefix, name)
+	versions, err := s.Store.Versions(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	revisions := make([]Revision, min(limit, len(versions)))
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i := range revisions {
+		group.Go(func() error {
+			data, err := s.Store.GetVersion(ctx, key, versions[i].Version)
+			record, _ := decodeRecord(data)
+			revisions[i] = Revision{versions[i].Version, versions[i].Modified, record}
+			return err
+		})
+	}
+	return revisions, group.Wait()
+}
+
+// Restore makes an earlier version the current one, even over a corrupt record. It changes no resource.
+func (l *Lock) Restore(ctx context.Context, version string) error {
+	store, key := l.stacks.Store, l.stacks.key(recordPrefix, l.name)
+	data, err := store.GetVersion(ctx, key, version)
+	if err != nil {
+		return err
+	}
+	record, err := decodeRecord(data)
+	if err != nil {
+		return fmt.Errorf("version %s cannot be restored: %w", version, err)
+	}
+	current, err := store.Get(ctx, key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	if _, err := decodeRecord(current.Data); errors.Is(err, ErrNewerFormat) {
+		return l.stacks.unreadable(l.name, key, err)
+	}
+	if record.Journal != "" {
+		// Its pages may be gone or corrupt. The announced steps are enough for the next run to probe.
+		record.Journal = NewToken()
+	}
+	_, err = l.write(ctx, record, current.ETag)
+	return err
+}

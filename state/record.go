@@ -1,0 +1,236 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Record is all that is known of a stack and the stacks nested in it. They
+// share one record so that a deploy commits, or rolls back, as a whole.
+type Record struct {
+	Version int    `json:"version"`
+	Nonce   string `json:"nonce"`
+	Name    string `json:"name"`
+	Account string `json:"account"`
+	Region  string `json:"region"`
+
+	// These describe the last write.
+	Operation string    `json:"operation"`
+	UpdatedBy string    `json:"updatedBy"`
+	Updated   time.Time `json:"updated"`
+
+	Protected bool `json:"terminationProtection,omitempty"`
+	// Frames is the last good form of each stack in the tree.
+	Frames map[Path]*Frame `json:"stacks,omitempty"`
+	// Resources holds every physical resource, by token.
+	Resources map[string]*Resource `json:"resources,omitempty"`
+	// Lingering holds exports that the template has dropped while another stack
+	// still imports them. Obsolete resources are kept until those have gone.
+	Lingering map[string]string `json:"lingeringExports,omitempty"`
+	// Change is set from the start of a deploy until it commits or is rolled back.
+	Change *Change `json:"change,omitempty"`
+	// Journal names the journal that continues this record. It is set while a
+	// run is at work, and after one was killed.
+	Journal string `json:"journal,omitempty"`
+
+	live map[Address]*Resource
+}
+
+// Frame is one stack's template with all that went into resolving it.
+type Frame struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Template is the expanded form.
+	Template   json.RawMessage   `json:"template"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	// NotificationARNs is the value of AWS::NotificationARNs.
+	NotificationARNs []string          `json:"notificationArns,omitempty"`
+	Tags             map[string]string `json:"tags,omitempty"`
+	// Lookups holds the answers to what the template reads from outside.
+	Lookups []Lookup          `json:"lookups,omitempty"`
+	Outputs map[string]Output `json:"outputs,omitempty"`
+	// Secrets holds NoEcho values and what was derived from them, so that later runs can mask them.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// Question is something that a template reads from outside its stack.
+type Question struct {
+	Kind    QuestionKind `json:"kind"`
+	Name    string       `json:"name,omitempty"`
+	Stack   string       `json:"stack,omitempty"`
+	Region  string       `json:"region,omitempty"`
+	RoleARN string       `json:"roleArn,omitempty"`
+}
+
+// QuestionKind says where a Question is answered.
+type QuestionKind string
+
+const (
+	AskExport QuestionKind = "export"
+	AskOutput QuestionKind = "output"
+	AskSSM    QuestionKind = "ssm"
+	AskZones  QuestionKind = "zones" // answered as a comma-separated list
+)
+
+// Lookup is a Question with its answer.
+type Lookup struct {
+	Question
+	Value string `json:"value"`
+}
+
+// Output is one of a stack's outputs.
+type Output struct {
+	Value       string `json:"value"`
+	Export      string `json:"export,omitempty"`
+	Description string `json:"description,omitempty"`
+}
+
+// Change is a deploy that has not yet committed.
+type Change struct {
+	// Frames is what is being deployed.
+	Frames map[Path]*Frame `json:"stacks,omitempty"`
+	// Planned announces the steps that may have started, each with the token that
+	// a new resource would get. Their properties follow from Frames.
+	Planned map[Address]string `json:"planned,omitempty"`
+	// Before holds the last good form of each resource that was touched, by
+	// token, and nil for each that the change made.
+	Before map[string]*Resource `json:"before,omitempty"`
+}
+
+// Phase is where a physical resource stands in its life.
+type Phase string
+
+const (
+	// Creating resources may or may not exist.
+	Creating Phase = "creating"
+	// Live resources are what their address refers to.
+	Live Phase = "live"
+	// Displaced resources have lost their address in a change that may yet be rolled back.
+	Displaced Phase = "displaced"
+	// Obsolete resources await their Disposal.
+	Obsolete Phase = "obsolete"
+	// Retained resources were left in place by a policy, and can be taken back.
+	Retained Phase = "retained"
+)
+
+// Resource is one physical resource. Once in a Record it is never changed: an Entry replaces it.
+type Resource struct {
+	Token   string  `json:"token"`
+	Address Address `json:"address"`
+	Type    string  `json:"type"`
+	Tier    string  `json:"tier"`
+	Phase   Phase   `json:"phase"`
+
+	ID         string            `json:"id,omitempty"`
+	Ref        string            `json:"ref,omitempty"`
+	Attributes map[string]any    `json:"attributes,omitempty"`
+	Private    map[string]string `json:"private,omitempty"`
+	Notes      map[string]string `json:"notes,omitempty"`
+	NoEcho     bool              `json:"noEcho,omitempty"`
+
+	// Config is what was last applied in full.
+	Config
+	// Attempted is an update that may have been applied in part.
+	Attempted *Config `json:"attempted,omitempty"`
+
+	DependsOn           []Address `json:"dependsOn,omitempty"`
+	DeletionPolicy      string    `json:"deletionPolicy,omitempty"`
+	UpdateReplacePolicy string    `json:"updateReplacePolicy,omitempty"`
+	// Disposal is the policy that applies to a displaced or obsolete resource.
+	Disposal string `json:"disposal,omitempty"`
+
+	// Incomplete resources exist, but their set-up did not finish.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Broken resources exist, and can only be deleted.
+	Broken bool `json:"broken,omitempty"`
+	// Imported resources have properties that we do not know yet.
+	Imported bool `json:"imported,omitempty"`
+	// Deleting resources have a delete in flight.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// Config is what a provider is asked to apply. Secure dynamic references stay unresolved in it.
+type Config struct {
+	Properties map[string]any    `json:"properties,omitempty"`
+	Tags       map[string]string `json:"stackTags,omitempty"`
+}
+
+// Live returns the resource that an address refers to, or nil.
+func (r *Record) Live(a Address) *Resource { return r.live[a] }
+
+// Sorted returns the resources in any of the phases, or all of them, ordered by address.
+func (r *Record) Sorted(phases ...Phase) []*Resource {
+	var list []*Resource
+	for _, res := range r.Resources {
+		if len(phases) == 0 || slices.Contains(phases, res.Phase) {
+			list = append(list, res)
+		}
+	}
+	slices.SortFunc(list, func(a, b *Resource) int {
+		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.Token, b.Token))
+	})
+	return list
+}
+
+// Clone returns a copy that later entries do not affect.
+func (r *Record) Clone() *Record {
+	c := *r
+	c.Frames, c.Resources, c.live, c.Lingering = maps.Clone(r.Frames), maps.Clone(r.Resources), maps.Clone(r.live), maps.Clone(r.Lingering)
+	if r.Change != nil {
+		c.Change = &Change{maps.Clone(r.Change.Frames), maps.Clone(r.Change.Planned), maps.Clone(r.Change.Before)}
+	}
+	return &c
+}
+
+// Empty reports whether the record holds nothing worth keeping.
+func (r *Record) Empty() bool { return len(r.Frames) == 0 && len(r.Resources) == 0 && r.Change == nil }
+
+// Status sums a record up in a word.
+type Status string
+
+const (
+	StatusComplete Status = "complete"
+	// StatusInProgress means that a run is at work, or was killed.
+	StatusInProgress Status = "in-progress"
+	// StatusPartial means that a deploy stopped midway: deploy goes on, rollback goes back.
+	StatusPartial Status = "partial"
+	// StatusLeftovers means that old resources are still to be deleted.
+	StatusLeftovers Status = "leftovers"
+	// StatusDestroyed means that only retained resources remain.
+	StatusDestroyed Status = "destroyed"
+)
+
+// Status sums the record up.
+func (r *Record) Status() Status {
+	switch {
+	case r.Journal != "":
+		return StatusInProgress
+	case r.Change != nil:
+		return StatusPartial
+	case len(r.Sorted(Obsolete)) > 0:
+		return StatusLeftovers
+	case len(r.Frames) == 0 && len(r.live) == 0:
+		return StatusDestroyed
+	}
+	return StatusComplete
+}
+
+// Outputs returns the top-level stack's last good outputs.
+func (r *Record) Outputs() map[string]Output {
+	if root := r.Frames[Root]; root != nil {
+		return root.Outputs
+	}
+	return nil
+}
+
+// AllFrames returns the last good frames, then those of a change in progress.
+func (r *Record) AllFrames() []*Frame {
+	frames := slices.Collect(maps.Values(r.Frames))
+	if r.Change != nil {
+		frames = slices.AppendSeq(frames, maps.Values(r.Change.Frames))
+	}
+	return frames
+}

@@ -1,0 +1,202 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/unfold/unfold/internal/awsx"
+)
+
+// DefaultBucket names the state bucket of an account and region.
+func DefaultBucket(account, region string) string {
+	return fmt.Sprintf("unfold-state-%s-%s", account, region)
+}
+
+// S3Store is a Store in a bucket that must belong to a given account.
+type S3Store struct {
+	session       *awsx.Session
+	client        *s3.Client
+	bucket, owner *string
+
+	mu      sync.Mutex
+	ensured bool
+}
+
+// NewS3 returns the store in a bucket of the session's region. It makes no call.
+func NewS3(session *awsx.Session, bucket, owner string) *S3Store {
+	return &S3Store{session: session, client: awsx.S3(session), bucket: &bucket, owner: &owner}
+}
+
+// Bucket is the bucket's name.
+func (s *S3Store) Bucket() string { return *s.bucket }
+
+func (s *S3Store) Location(key string) string { return "s3://" + *s.bucket + "/" + key }
+
+// Ensure makes the bucket, or finishes one that a killed run left half made.
+// A bucket that is already versioned is left as its owner set it up.
+func (s *S3Store) Ensure(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ensured {
+		return nil
+	}
+	out, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner})
+	switch {
+	case awsx.Is(err, "NoSuchBucket"), err == nil && out.Status == "" && s.ours():
+		err = awsx.EnsureBucket(ctx, s.session, *s.bucket, awsx.BucketOptions{
+			Versioned: true, Transient: []string{lockPrefix, journalPrefix, "exchange/", "macro"}})
+	case err != nil:
+		err = s.explain("", err)
+	}
+	s.ensured = err == nil
+	return err
+}
+
+// ours is false for a bucket that the user named, whose policy we must not overwrite.
+func (s *S3Store) ours() bool { return *s.bucket == DefaultBucket(*s.owner, s.session.Region()) }
+
+func (s *S3Store) Get(ctx context.Context, key string) (Object, error) { return s.get(ctx, key, nil) }
+
+func (s *S3Store) GetVersion(ctx context.Context, key, version string) ([]byte, error) {
+	obj, err := s.get(ctx, key, &version)
+	return obj.Data, err
+}
+
+func (s *S3Store) get(ctx context.Context, key string, version *string) (Object, error) {
+	for try := 1; ; try++ {
+		out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Key: &key, VersionId: version})
+		if err != nil {
+			return Object{}, s.explain(key, err)
+		}
+		data, err := io.ReadAll(out.Body)
+		_ = out.Body.Close()
+		if err != nil { // the SDK's retries end with the headers
+			if try < 4 && ctx.Err() == nil {
+				continue
+			}
+			return Object{}, s.explain(key, err)
+		}
+		obj := Object{Data: data, ETag: ETag(aws.ToString(out.ETag))}
+		if now, ok := awsmiddleware.GetServerTime(out.ResultMetadata); ok && out.LastModified != nil {
+			obj.Age = now.Sub(*out.LastModified)
+		}
+		return obj, nil
+	}
+}
+
+func (s *S3Store) Put(ctx context.Context, key string, data []byte, was ETag) (ETag, error) {
+	tag, err := s.putExisting(ctx, key, data, was)
+	if errors.Is(err, ErrNoBucket) {
+		if err = s.Ensure(ctx); err == nil {
+			return s.putExisting(ctx, key, data, was)
+		}
+	}
+	return tag, err
+}
+
+func (s *S3Store) putExisting(ctx context.Context, key string, data []byte, was ETag) (ETag, error) {
+	in := &s3.PutObjectInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Key: &key, ContentType: aws.String("application/json")}
+	switch was {
+	case Absent:
+		in.IfNoneMatch = aws.String("*")
+	case Whatever:
+	default:
+		in.IfMatch = aws.String(string(was))
+	}
+	for try := 1; ; try++ {
+		in.Body = bytes.NewReader(data)
+		out, err := s.client.PutObject(ctx, in)
+		if err == nil {
+			return ETag(aws.ToString(out.ETag)), nil
+		}
+		if !awsx.Is(err, "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey") {
+			return "", s.explain(key, err)
+		}
+		now, err := s.Get(ctx, key)
+		switch {
+		case err != nil && !errors.Is(err, ErrNotFound):
+			return "", err
+		case err == nil && bytes.Equal(now.Data, data):
+			return now.ETag, nil
+		case now.ETag != was && was != Whatever || try == 5:
+			return "", fmt.Errorf("%s: %w", s.Location(key), ErrConflict)
+		} // else the rival's write failed too, and the condition still holds
+	}
+}
+
+func (s *S3Store) Delete(ctx context.Context, key string, was ETag) error {
+	in := &s3.DeleteObjectInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Key: &key}
+	if was != Whatever {
+		in.IfMatch = aws.String(string(was))
+	}
+	_, err := s.client.DeleteObject(ctx, in)
+	if awsx.Is(err, "PreconditionFailed", "ConditionalRequestConflict") {
+		if _, err = s.Get(ctx, key); err == nil { // else our own first attempt removed it
+			return fmt.Errorf("%s: %w", s.Location(key), ErrConflict)
+		}
+	} else if err != nil {
+		err = s.explain(key, err)
+	}
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (s *S3Store) List(ctx context.Context, prefix string) ([]Listed, error) {
+	var all []Listed
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Prefix: &prefix})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if awsx.Is(err, "NoSuchBucket") {
+			return nil, nil
+		} else if err != nil {
+			return nil, s.explain(prefix, err)
+		}
+		for _, o := range page.Contents {
+			all = append(all, Listed{Key: aws.ToString(o.Key), Modified: aws.ToTime(o.LastModified)})
+		}
+	}
+	return all, nil
+}
+
+func (s *S3Store) Versions(ctx context.Context, key string) ([]Listed, error) {
+	var all []Listed
+	pages := s3.NewListObjectVersionsPaginator(s.client, &s3.ListObjectVersionsInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Prefix: &key})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if awsx.Is(err, "NoSuchBucket") {
+			return nil, nil
+		} else if err != nil {
+			return nil, s.explain(key, err)
+		}
+		for _, v := range page.Versions {
+			if aws.ToString(v.Key) == key {
+				all = append(all, Listed{Key: key, Version: aws.ToString(v.VersionId), Modified: aws.ToTime(v.LastModified)})
+			}
+		}
+	}
+	return all, nil
+}
+
+func (s *S3Store) explain(key string, err error) error {
+	switch awsx.Code(err) {
+	case "NoSuchBucket":
+		err = ErrNoBucket
+	case "NoSuchKey", "NoSuchVersion":
+		err = ErrNotFound
+	case "AccessDenied":
+		err = fmt.Errorf("%w (the bucket must belong to account %s and allow this caller)", err, *s.owner)
+	case "PermanentRedirect", "AuthorizationHeaderMalformed":
+		err = fmt.Errorf("%w (the bucket is not in %s; pass its region as --region)", err, s.session.Region())
+	}
+	return fmt.Errorf("%s: %w", s.Location(key), err)
+}

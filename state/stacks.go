@@ -1,0 +1,146 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	recordPrefix  = "stacks/"
+	journalPrefix = "journals/"
+	lockPrefix    = "locks/"
+)
+
+// Stacks is the state of the stacks in one account and region.
+type Stacks struct {
+	Store           Store
+	Account, Region string
+}
+
+func (s Stacks) folder(prefix string) string { return prefix + s.Account + "/" + s.Region + "/" }
+
+func (s Stacks) key(prefix, name string) string {
+	return s.folder(prefix) + url.PathEscape(name) + ".json"
+}
+
+func (s Stacks) pageKey(name, journal string, page int) string {
+	return fmt.Sprintf("%s%s/%s-%06d.json", s.folder(journalPrefix), url.PathEscape(name), url.PathEscape(journal), page)
+}
+
+// Snapshot is a record as it was read, with its journal replayed.
+type Snapshot struct {
+	*Record
+	etag     ETag
+	pages    int // how many journal pages were replayed
+	unsealed int // how many of them hold entries; the rest are seals, which must stay
+}
+
+// Exists reports whether the stack has a stored record.
+func (s *Snapshot) Exists() bool { return s.etag != Absent }
+
+// Read returns a stack's state without taking its lock. A stack that has none gives an empty record.
+func (s Stacks) Read(ctx context.Context, name string) (*Snapshot, error) {
+	return s.reread(ctx, name, nil)
+}
+
+// reread returns known itself when the stored state is still the same.
+func (s Stacks) reread(ctx context.Context, name string, known *Snapshot) (*Snapshot, error) {
+	key := s.key(recordPrefix, name)
+	obj, err := s.Store.Get(ctx, key)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	if known != nil && known.etag == obj.ETag && known.Journal == "" {
+		return known, nil
+	}
+	if err != nil {
+		return &Snapshot{Record: &Record{Version: formatVersion, Name: name, Account: s.Account, Region: s.Region}}, nil
+	}
+	record, err := decodeRecord(obj.Data)
+	if err == nil && record.Name != name {
+		err = fmt.Errorf("it describes the stack %q", record.Name)
+	}
+	if err != nil {
+		return nil, s.unreadable(name, key, err)
+	}
+	snap := &Snapshot{Record: record, etag: obj.ETag}
+	return snap, s.replay(ctx, snap)
+}
+
+// replay applies the journal pages that snap has not seen.
+func (s Stacks) replay(ctx context.Context, snap *Snapshot) error {
+	for snap.Journal != "" {
+		key := s.pageKey(snap.Name, snap.Journal, snap.pages)
+		obj, err := s.Store.Get(ctx, key)
+		if errors.Is(err, ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var p page
+		if err := decode(obj.Data, &p, &p.Version); err != nil {
+			return s.unreadable(snap.Name, key, err)
+		}
+		for _, e := range p.Entries {
+			if !e.wellFormed() {
+				return s.unreadable(snap.Name, key, errors.New("an entry holds a null"))
+			}
+			snap.Apply(e)
+		}
+		snap.pages++
+		if len(p.Entries) > 0 {
+			snap.unsealed = snap.pages
+		}
+	}
+	return nil
+}
+
+func (s Stacks) unreadable(name, key string, cause error) error {
+	if errors.Is(cause, ErrNewerFormat) {
+		return fmt.Errorf("%s: %w", s.Store.Location(key), cause)
+	}
+	return &CorruptError{Stack: name, Location: s.Store.Location(key), Cause: cause}
+}
+
+// Names lists the stacks that have a record.
+func (s Stacks) Names(ctx context.Context) ([]string, error) {
+	listed, err := s.Store.List(ctx, s.folder(recordPrefix))
+	var names []string
+	for _, l := range listed {
+		file, isRecord := strings.CutSuffix(strings.TrimPrefix(l.Key, s.folder(recordPrefix)), ".json")
+		if name, err := url.PathUnescape(file); isRecord && err == nil {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// All reads every stack's state, sorted by name. It returns those that it could read even beside an error.
+func (s Stacks) All(ctx context.Context) ([]*Record, error) {
+	names, err := s.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snaps, errs := make([]*Snapshot, len(names)), make([]error, len(names))
+	var group errgroup.Group
+	group.SetLimit(64)
+	for i, name := range names {
+		group.Go(func() error {
+			snaps[i], errs[i] = s.Read(ctx, name)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	var records []*Record
+	for i, snap := range snaps {
+		if errs[i] == nil && snap.Exists() {
+			records = append(records, snap.Record)
+		}
+	}
+	return records, errors.Join(errs...)
+}

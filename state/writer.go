@@ -1,0 +1,220 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// lazyFlush is how long an entry that nobody waits for may stay unwritten. It
+// keeps pages few, and the line free for an entry that a step does wait for.
+const lazyFlush = time.Second
+
+// page is one write of a journal. Pages are numbered without gaps and written one at a time.
+type page struct {
+	Version int    `json:"version"`
+	Nonce   string `json:"nonce"`
+	// Entries is empty in a seal.
+	Entries []Entry `json:"entries,omitempty"`
+}
+
+// Writer changes a locked stack's state: by entries, which go to the journal
+// in batches, and by saves, which rewrite the record. It is safe for concurrent use.
+type Writer struct {
+	lock *Lock
+	ctx  context.Context
+
+	io    sync.Mutex // held across a write of a page or the record
+	etag  ETag
+	pages int
+	spent sync.WaitGroup // removes pages that a save has folded in
+
+	mu                sync.Mutex
+	record            *Record
+	pending           []Entry
+	appended, durable int
+	journaling        bool // false until a Save has opened a journal of our own
+	failed            error
+}
+
+// Open reads the state under the lock. seen, if not nil, is an earlier Read,
+// and same reports whether it still holds.
+//
+// A journal that an earlier holder left is sealed: we take its next page
+// number for good, so that holder can add nothing if it ever wakes.
+func (l *Lock) Open(ctx context.Context, seen *Snapshot) (w *Writer, same bool, err error) {
+	snap, err := l.stacks.reread(ctx, l.name, seen)
+	if err != nil {
+		return nil, false, err
+	}
+	w = &Writer{lock: l, ctx: context.WithoutCancel(ctx), etag: snap.etag}
+	for try := 1; snap.Journal != ""; try++ {
+		if err = w.putPage(snap.Journal, snap.pages, nil); err == nil {
+			break
+		}
+		if errors.Is(err, ErrConflict) && try < 10 {
+			err = l.stacks.replay(ctx, snap)
+		}
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	w.record, w.pages = snap.Clone(), snap.unsealed
+	return w, snap == seen, nil
+}
+
+// View calls read with the current record, which it must neither change nor keep.
+func (w *Writer) View(read func(*Record)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	read(w.record)
+}
+
+// Record returns a copy of the current record.
+func (w *Writer) Record() (r *Record) {
+	w.View(func(current *Record) { r = current.Clone() })
+	return r
+}
+
+// Append applies an entry. It is durable after the next Sync or Save.
+func (w *Writer) Append(e Entry) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.record.Apply(e)
+	w.pending = append(w.pending, e)
+	w.appended++
+	if len(w.pending) == 1 {
+		time.AfterFunc(lazyFlush, func() { _ = w.Sync() }) // a failure is kept for Err
+	}
+}
+
+// Sync returns once every entry appended so far is durable. Callers that arrive together share one write.
+func (w *Writer) Sync() error {
+	w.mu.Lock()
+	wanted := w.appended
+	w.mu.Unlock()
+
+	w.io.Lock()
+	defer w.io.Unlock()
+	w.mu.Lock()
+	if w.failed != nil || w.durable >= wanted || !w.journaling {
+		defer w.mu.Unlock()
+		return w.failed
+	}
+	entries, upTo, journal := w.pending, w.appended, w.record.Journal
+	w.pending = nil
+	w.mu.Unlock()
+
+	err := w.putPage(journal, w.pages, entries)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		// The page may have landed, so no later one can be numbered. Only a Save mends this.
+		w.failed = fmt.Errorf("writing the journal: %w", err)
+		return w.failed
+	}
+	w.pages++
+	w.durable = upTo
+	return nil
+}
+
+// Err returns the reason why entries can no longer be made durable, if there is one.
+func (w *Writer) Err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failed != nil {
+		return w.failed
+	}
+	return w.lock.Check()
+}
+
+func (w *Writer) putPage(journal string, number int, entries []Entry) error {
+	if err := w.lock.Check(); err != nil {
+		return err
+	}
+	data, err := encode(page{formatVersion, NewToken(), entries})
+	if err == nil {
+		_, err = w.lock.stacks.Store.Put(w.ctx, w.lock.stacks.pageKey(w.lock.name, journal, number), data, Absent)
+	}
+	return err
+}
+
+// Save edits the record and writes it whole, with every entry so far folded
+// in. With journal set, a new journal continues it; without, the run is over,
+// and a record with nothing in it is removed. No Append may run meanwhile.
+// After a failure the record is as it was before the edit.
+func (w *Writer) Save(journal bool, edit func(*Record)) error {
+	w.io.Lock()
+	defer w.io.Unlock()
+	next := w.Record()
+	old := next.Journal
+	if edit != nil {
+		edit(next)
+	}
+	next.Journal = ""
+	if journal {
+		next.Journal = NewToken()
+	}
+	etag, err := w.lock.write(w.ctx, next, w.etag)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.failed = fmt.Errorf("saving the state: %w", err)
+		return w.failed
+	}
+	pages := w.pages
+	w.spent.Go(func() { w.discard(old, pages) })
+	w.record, w.etag, w.pages, w.journaling = next, etag, 0, journal
+	w.pending, w.durable, w.failed = nil, w.appended, nil
+	return nil
+}
+
+// discard removes a journal's pages. One that stays is never read again, so failures are of no account.
+func (w *Writer) discard(journal string, pages int) {
+	var group errgroup.Group
+	group.SetLimit(64)
+	for n := range pages {
+		group.Go(func() error {
+			return w.lock.stacks.Store.Delete(w.ctx, w.lock.stacks.pageKey(w.lock.name, journal, n), Whatever)
+		})
+	}
+	_ = group.Wait()
+}
+
+// write stores a record if its ETag is still `was`.
+func (l *Lock) write(ctx context.Context, r *Record, was ETag) (ETag, error) {
+	if err := l.Check(); err != nil {
+		return "", err
+	}
+	store, key := l.stacks.Store, l.stacks.key(recordPrefix, l.name)
+	if r.Empty() && r.Journal == "" {
+		if was == Absent {
+			return Absent, nil
+		}
+		return Absent, store.Delete(ctx, key, was)
+	}
+	r.Version, r.Nonce, r.Updated = formatVersion, NewToken(), time.Now().UTC().Truncate(time.Second)
+	r.Operation, r.UpdatedBy = l.holder.Operation, l.holder.User+"@"+l.holder.Host
+	if err := r.check(); err != nil {
+		return "", fmt.Errorf("refusing to write an inconsistent record: %w", err)
+	}
+	data, err := encode(r)
+	if err != nil {
+		return "", err
+	}
+	return store.Put(ctx, key, data, was)
+}
+
+// Close waits for the removal of spent journal pages. Entries that are not durable by now never will be.
+func (w *Writer) Close() {
+	w.io.Lock()
+	defer w.io.Unlock()
+	w.mu.Lock()
+	w.journaling = false
+	w.mu.Unlock()
+	w.spent.Wait()
+}
