@@ -62,12 +62,17 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("opening the sandbox: %w", err)
 	}
 	return &Sandbox{opts: opts, store: st, services: map[string]operations{
-		"ec2": ec2Operations(),
-		"s3":  s3Operations(),
-		"sns": snsOperations(),
-		"sqs": sqsOperations(),
-		"ssm": ssmOperations(),
-		"sts": stsOperations(),
+		"ec2":            ec2Operations(),
+		"dynamodb":       dynamoOperations(),
+		"iam":            iamOperations(),
+		"lambda":         lambdaOperations(),
+		"logs":           logsOperations(),
+		"secretsmanager": secretsOperations(),
+		"s3":             s3Operations(),
+		"sns":            snsOperations(),
+		"sqs":            sqsOperations(),
+		"ssm":            ssmOperations(),
+		"sts":            stsOperations(),
 	}}, nil
 }
 

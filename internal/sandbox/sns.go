@@ -46,6 +46,7 @@ func snsOperations() operations {
 		"UntagResource":             tagged.untag("TagKeys"),
 		"ListTagsForResource":       tagged.listTags("Tags"),
 		"Subscribe":                 topic.with(subscribe),
+		"Publish":                   topic.with(publish),
 		"GetSubscriptionAttributes": subscription.show(func(_ *call, s *record) doc { return doc{"Attributes": entries(s.Attrs)} }),
 		"SetSubscriptionAttributes": subscription.edit(func(c *call, s *record) (doc, error) {
 			return nil, setSubscriptionAttribute(s, c.in.str("AttributeName"), c.in.str("AttributeValue"))
