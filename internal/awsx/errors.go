@@ -59,6 +59,14 @@ func Ambiguous(err error) bool {
 	return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary || cutOff(err)
 }
 
+// Passing reports whether a failure says nothing about the request itself, so that it may well succeed later.
+func Passing(err error) bool { return Ambiguous(err) || throttled(err) || expired(err) }
+
+// Denied reports whether the caller lacks permission.
+func Denied(err error) bool {
+	return Is(err, "AccessDenied", "AccessDeniedException", "AuthorizationError", "UnauthorizedOperation") || Status(err) == 403 && !Passing(err)
+}
+
 // cutOff is a reply that began well and could not be read to its end.
 func cutOff(err error) bool {
 	_, ok := errors.AsType[*smithy.DeserializationError](err)

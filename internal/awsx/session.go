@@ -95,13 +95,27 @@ func newSession(base aws.Config, haste time.Duration, who *caller) *Session {
 // Hurried returns a session whose pauses are n times shorter, for tests that provoke retries and polls.
 func (s *Session) Hurried(n int) *Session { return newSession(s.base, time.Duration(n), s.caller) }
 
-// Sleep pauses between polls or retries. It returns early, with the cause, when ctx ends.
+type stopKey struct{}
+
+// Interruptible makes [Session.Sleep] under ctx end when stop does. Calls in
+// flight still finish, which cancelling ctx itself would not allow.
+func Interruptible(ctx, stop context.Context) context.Context {
+	return context.WithValue(ctx, stopKey{}, stop)
+}
+
+// Sleep pauses between polls or retries. It returns early, with the cause, when ctx ends or is interrupted.
 func (s *Session) Sleep(ctx context.Context, d time.Duration) error {
+	stop, ok := ctx.Value(stopKey{}).(context.Context)
+	if !ok {
+		stop = ctx
+	}
 	t := time.NewTimer(d / s.haste)
 	defer t.Stop()
 	select {
 	case <-t.C:
 		return nil
+	case <-stop.Done():
+		return context.Cause(stop)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
