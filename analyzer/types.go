@@ -1,0 +1,160 @@
+package analyzer
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/internal/suggest"
+	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/catalogue"
+)
+
+// checker compares a template with the catalogue.
+type checker struct {
+	scope    *template.Scope
+	registry func(RegistryQuery) bool
+	diags    template.Diagnostics
+}
+
+// maxHints keeps the cost linear when a large template has faults everywhere.
+const maxHints = 200
+
+func (c *checker) hint(name string, candidates iter.Seq[string]) string {
+	if len(c.diags) > maxHints {
+		return ""
+	}
+	return suggest.Hint(name, candidates)
+}
+
+// report adds an error if the fault is sure to stop CloudFormation, and else a warning.
+func (c *checker) report(sure bool, pos template.Pos, format string, args ...any) {
+	if sure {
+		c.diags.Errorf(pos, format, args...)
+	} else {
+		c.diags.Warnf(pos, format, args...)
+	}
+}
+
+func (c *checker) registered(q RegistryQuery) bool { return c.registry != nil && c.registry(q) }
+
+func isAWS(name string) bool { return strings.HasPrefix(name, "AWS::") }
+
+func isCustom(typeName string) bool {
+	return strings.HasPrefix(typeName, "Custom::") || typeName == "AWS::CloudFormation::CustomResource"
+}
+
+func (c *checker) resource(r *template.Resource) {
+	reach := c.scope.Reach(r.Condition)
+	t, known := catalogue.Lookup(r.Type)
+	switch {
+	case r.Type == "" || r.Type == "AWS::CDK::Metadata":
+	case isCustom(r.Type):
+		if p := c.scope.Branch(r.Properties); p.Get("ServiceToken") == nil && !isOpaque(p) {
+			c.report(reach != template.Dead, r.Pos, "%s (%s) lacks the required property ServiceToken", r.ID, r.Type)
+		}
+	case known:
+		w := shapeWalk{checker: c, resource: r, typ: t}
+		properties := r.Properties
+		if properties == nil {
+			properties = template.NewMap().At(r.Pos)
+		}
+		w.check(properties, &catalogue.Shape{Kind: catalogue.Object, Properties: t.Properties}, nil, reach)
+	default:
+		c.unknownType(r, reach)
+	}
+	if reach != template.Dead {
+		c.dynamicReferences(r)
+	}
+}
+
+func (c *checker) unknownType(r *template.Resource, reach template.Reach) {
+	const message = "Template format error: Unrecognized resource types: [%s]%s"
+	pos, parts := r.Node.Get("Type").Pos, strings.Split(r.Type, "::")
+	hint := func() string {
+		if len(c.diags) > maxHints {
+			return ""
+		}
+		return c.hint(r.Type, slices.Values(catalogue.Names()))
+	}
+	switch {
+	case strings.HasPrefix(r.Type, "AWS::Serverless::"):
+		if !c.scope.Template().Unexpanded {
+			c.report(reach != template.Dead, pos, message, r.Type, "; it needs the transform AWS::Serverless-2016-10-31")
+		}
+	case len(parts) >= 3 && !strings.EqualFold(parts[0], "AWS"):
+		// A third party's type or a module: only the account's registry knows.
+	case reach == template.Dead || !c.registered(RegistryQuery{Type: r.Type}):
+		c.report(reach != template.Dead, pos, message, r.Type, hint())
+	}
+}
+
+// references checks the attributes that references read, and passes the references on.
+func (c *checker) references(refs []template.Reference, faults template.Diagnostics) []template.Reference {
+	c.diags = append(c.diags, faults...)
+	for _, ref := range refs {
+		if ref.Attribute != "" {
+			c.attribute(ref, c.scope.Template().Resource(ref.ID).Type)
+		}
+	}
+	return refs
+}
+
+func (c *checker) attribute(ref template.Reference, typeName string) {
+	t, known := catalogue.Lookup(typeName)
+	if !known || isCustom(typeName) || t.Attributes[ref.Attribute] != nil {
+		return
+	}
+	first, _, nested := strings.Cut(ref.Attribute, ".")
+	if nested && t.Attributes[first] != nil && (first == "Outputs" || t.Attributes[first].Kind != catalogue.String) {
+		return
+	}
+	// CloudFormation lets some types' properties, and a legacy Id, be read although they are not documented.
+	sure := ref.Reach != template.Dead && t.Properties[first] == nil && first != "Id"
+	if sure && c.registered(RegistryQuery{Type: typeName, Attribute: ref.Attribute}) {
+		return
+	}
+	hint := c.hint(ref.Attribute, maps.Keys(t.Attributes))
+	if hint == "" && len(t.Attributes) > 0 && len(t.Attributes) <= 8 {
+		hint = "; it has " + strings.Join(slices.Sorted(maps.Keys(t.Attributes)), ", ")
+	}
+	if c.scope.HoldsSecret(ref.Attribute) {
+		ref.Attribute, hint = "****", ""
+	}
+	c.report(sure, ref.Pos, "Template error: resource %s: Resource type %s does not support attribute {%s}%s", ref.ID, typeName, ref.Attribute, hint)
+}
+
+// dynamicReferences checks each property that holds one, as it is once functions have assembled it.
+func (c *checker) dynamicReferences(r *template.Resource) {
+	for _, f := range c.scope.Branch(r.Properties).Members() {
+		found := false
+		f.Value.Walk(func(n *template.Node) bool {
+			found = found || strings.Contains(n.Text, "{{resolve:")
+			return !found
+		})
+		if !found {
+			continue
+		}
+		v, _ := c.scope.Resolve(f.Value, template.Offline) // Inspect has reported any fault
+		_, err := template.ReplaceDynamic(v, func(ref template.DynamicRef) (string, bool, error) {
+			if ref.Secure() && isCustom(r.Type) {
+				c.diags.Warnf(f.Pos, "AWS does not support %s references in the properties of a custom resource", ref.Service)
+			}
+			return "", false, nil
+		})
+		if err != nil && c.scope.HoldsSecret(v) {
+			err = fmt.Errorf("%s holds a malformed dynamic reference", f.Key)
+		}
+		if err != nil {
+			c.diags.Errorf(f.Pos, "%v", err)
+		}
+	}
+}
+
+// isOpaque reports whether the keys of n are not its own: it is a function, or a macro will change it.
+func isOpaque(n *template.Node) bool {
+	name, _ := n.Call()
+	return name != "" || slices.ContainsFunc(n.Members(), func(f template.Field) bool { return strings.HasPrefix(f.Key, "Fn::") })
+}
