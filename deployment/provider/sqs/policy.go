@@ -1,0 +1,36 @@
+package sqs
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/internal/kit"
+)
+
+type queuePolicy struct {
+	PolicyDocument string `cfn:"json"`
+	Queues         []string
+}
+
+// QueuePolicy serves AWS::SQS::QueuePolicy.
+func QueuePolicy() provider.Provider {
+	put := func(ctx context.Context, c *kit.Call, queueURL, document string) error {
+		return kit.Err(client(c).SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &queueURL, Attributes: map[string]string{"Policy": document}}))
+	}
+	return kit.NewPolicy(kit.PolicySpec[queuePolicy]{
+		Type:  "AWS::SQS::QueuePolicy",
+		Slots: func(props provider.Props) []string { return kit.Keys("", props, "Queues") },
+		Gone:  gone(),
+		// This is all that SQS says of a principal that it cannot see yet.
+		NotYet: map[string]time.Duration{"Invalid value for the parameter Policy": 30 * time.Second},
+		Get: func(ctx context.Context, c *kit.Call, queueURL string) (string, error) {
+			return attribute(ctx, c, queueURL, types.QueueAttributeNamePolicy)
+		},
+		Put:   put,
+		Clear: func(ctx context.Context, c *kit.Call, queueURL string) error { return put(ctx, c, queueURL, "") },
+	})
+}
