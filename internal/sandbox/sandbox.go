@@ -18,6 +18,8 @@ import (
 
 	"github.com/unfold/unfold/internal/sandbox/store"
 	"github.com/unfold/unfold/internal/sandbox/wire"
+	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/expand"
 )
 
 // DefaultAccount owns the resources of any caller whose access key is not from AccessKey or AssumeRole.
@@ -37,6 +39,9 @@ type Options struct {
 	Settle time.Duration
 	// Invoke runs a Lambda function. Its error is reported as the function's. If nil, Invoke is refused.
 	Invoke func(context.Context, Invocation) ([]byte, error)
+	// Macro runs, for a change set in the stack that env describes, any macro but AWS::LanguageExtensions
+	// and AWS::Include. If it is nil or fails, so does the change set.
+	Macro func(ctx context.Context, env template.Env, call expand.Call) (*template.Node, error)
 }
 
 // Sandbox serves AWS's APIs. It is safe for concurrent use.
@@ -63,7 +68,9 @@ func New(opts Options) (*Sandbox, error) {
 	}
 	return &Sandbox{opts: opts, store: st, services: map[string]operations{
 		"ec2":            ec2Operations(),
+		"cloudformation": cloudFormationOperations(),
 		"dynamodb":       dynamoOperations(),
+		"ecr":            ecrOperations(),
 		"iam":            iamOperations(),
 		"lambda":         lambdaOperations(),
 		"logs":           logsOperations(),

@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/expand"
+)
+
+// expansion is the work behind one change set.
+type expansion struct {
+	c     *call
+	root  *template.Node
+	opts  expand.Options
+	limit int
+}
+
+// bind makes the checks that CreateChangeSet makes before it answers, and returns the parameters as it shows them.
+func (x *expansion) bind() (shown []doc, err error) {
+	given, fetched := map[string]string{}, map[string]string{}
+	for _, p := range x.c.in.docs("Parameters") {
+		if given[p.str("ParameterKey")] = p.str("ParameterValue"); len(p.str("ParameterValue")) > 4096 {
+			return nil, validationError("Parameter '%s' must have a value of at most 4096 bytes", p.str("ParameterKey"))
+		}
+	}
+	t, _ := template.DecodeUnexpanded(x.root) // Bind reports the faults that matter before macros have run.
+	if extra := slices.DeleteFunc(slices.Sorted(maps.Keys(given)), func(name string) bool { return t.Parameter(name) != nil }); len(extra) > 0 {
+		return nil, validationError("Parameters: [%s] do not exist in the template", strings.Join(extra, ", "))
+	}
+	var missing []string
+	for _, name := range t.SSMNames(given) {
+		p, err := x.c.parameter(name)
+		if fetched[name] = p.str("Value"); err != nil {
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, validationError("Unable to fetch parameters [%s] from parameter store for this account.", strings.Join(missing, ","))
+	}
+	x.opts.Parameters, x.opts.SSM = given, func(name string) (string, error) { return fetched[name], nil }
+	if _, err := x.opts.Bind(x.root); err != nil {
+		return nil, validationError("%s", reason(err))
+	}
+	for _, p := range t.Parameters {
+		value, _ := p.Given(given)
+		entry := doc{"ParameterKey": p.Name, "ParameterValue": mangle(value)}
+		if p.NoEcho {
+			entry["ParameterValue"] = "****"
+		} else if p.FromSSM() {
+			entry["ResolvedValue"] = mangle(fetched[value])
+		}
+		shown = append(shown, entry)
+	}
+	return shown, nil
+}
+
+// reason words a failure as CloudFormation does, with no position.
+func reason(err error) string {
+	if failure, ok := errors.AsType[*expand.Error](err); ok {
+		return failure.Reason()
+	}
+	if faults, ok := errors.AsType[template.Diagnostics](err); ok {
+		return faults[0].Message
+	}
+	return err.Error()
+}
+
+// finish expands the template, outside any transaction, and records the outcome unless the change set has gone.
+func (x *expansion) finish(ctx context.Context, key string) error {
+	c := x.c.box.as(x.c.account, x.c.Region)
+	x.opts.Include = func(location string) (data []byte, err error) {
+		if !strings.HasPrefix(location, "s3://") {
+			return nil, errors.New("The location parameter is not a valid S3 uri.")
+		}
+		err = c.update(func() error {
+			data, err = c.readURL(location)
+			return err
+		})
+		return data, err
+	}
+	x.opts.Run = func(call expand.Call) (*template.Node, error) {
+		if c.box.opts.Macro == nil {
+			return nil, errors.New("the sandbox runs only AWS::LanguageExtensions and AWS::Include; try --local-expand-only")
+		}
+		return c.box.opts.Macro(ctx, x.opts.Env, call)
+	}
+	result, failure := expand.Template(x.root, x.opts)
+	if e, ok := errors.AsType[*expand.Error](failure); ok && !strings.Contains(e.Macro, "::") {
+		e.Macro = c.account + "::" + e.Macro // as CloudFormation names an account's own macro
+	}
+	var processed string
+	if failure == nil && result != x.root {
+		processed = string(result.CompactJSON())
+	}
+	return c.update(func() error {
+		cs := c.table(changeSetKind).get(key)
+		if cs == nil {
+			return nil
+		}
+		switch resources := len(result.Get("Resources").Members()); {
+		case failure != nil:
+		case len(processed) > x.limit:
+			failure = fmt.Errorf("Template format error: The processed template may not exceed %d bytes in size.", x.limit)
+		case resources > 500:
+			failure = fmt.Errorf("Template format error: Number of resources, %d, is greater than maximum allowed, 500", resources)
+		case resources == 0:
+			failure = errors.New("Template format error: At least one Resources member must be defined.")
+		case !x.c.in.is("DisableValidation"):
+			failure = x.validateEarly(c, result)
+		}
+		outcome := doc{"Status": "CREATE_COMPLETE", "ExecutionStatus": "AVAILABLE", "Processed": processed}
+		if failure != nil {
+			outcome = doc{"Status": "FAILED", "StatusReason": reason(failure)}
+		}
+		cs.Attrs = cs.Attrs.with(outcome)
+		c.table(changeSetKind).put(cs)
+		return nil
+	})
+}
+
+// validateEarly refuses a template that names a resource that exists.
+func (x *expansion) validateEarly(c *call, root *template.Node) error {
+	scope, err := x.opts.Bind(root)
+	if err != nil {
+		return err
+	}
+	nameProperty := map[string]string{
+		bucketKind: "BucketName", queueKind: "QueueName", topicKind: "TopicName", parameterKind: "Name", roleKind: "RoleName",
+		tableKind: "TableName", functionKind: "FunctionName", logGroupKind: "LogGroupName", secretKind: "Name",
+	}
+	for _, r := range root.Get("Resources").Members() {
+		kind, _ := r.Value.Get("Type").Scalar()
+		value, _ := scope.Resolve(r.Value.Get("Properties", nameProperty[kind]), template.Offline)
+		if name, known := value.(string); known && c.table(kind).has(name) {
+			return errors.New("The following hook(s)/validation failed: [AWS::EarlyValidation::ResourceExistenceCheck]. " +
+				"To troubleshoot Early Validation errors, use the DescribeEvents API for detailed failure information.")
+		}
+	}
+	return nil
+}
