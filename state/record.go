@@ -23,6 +23,8 @@ type Record struct {
 	Updated   time.Time `json:"updated"`
 
 	Protected bool `json:"terminationProtection,omitempty"`
+	// DependsOn names the stacks that the app deploys first, so that destroy can order them without it.
+	DependsOn []string `json:"dependsOn,omitempty"`
 	// Frames is the last good form of each stack in the tree.
 	Frames map[Path]*Frame `json:"stacks,omitempty"`
 	// Resources holds every physical resource, by token.
@@ -146,7 +148,9 @@ type Resource struct {
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Broken resources exist, and can only be deleted.
 	Broken bool `json:"broken,omitempty"`
-	// Imported resources have properties that we do not know yet.
+	// Adopted resources were made by someone else, so they lack our tag. They are
+	// Imported until a deploy has applied the template's properties.
+	Adopted  bool `json:"adopted,omitempty"`
 	Imported bool `json:"imported,omitempty"`
 	// Deleting resources have a delete in flight.
 	Deleting bool `json:"deleting,omitempty"`
@@ -156,6 +160,8 @@ type Resource struct {
 type Config struct {
 	Properties map[string]any    `json:"properties,omitempty"`
 	Tags       map[string]string `json:"stackTags,omitempty"`
+	// Secrets holds the NoEcho values within Properties, so that later runs can mask them.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // Live returns the resource that an address refers to, or nil.

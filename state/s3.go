@@ -38,6 +38,9 @@ func NewS3(session *awsx.Session, bucket, owner string) *S3Store {
 // Bucket is the bucket's name.
 func (s *S3Store) Bucket() string { return *s.bucket }
 
+// Session reaches the bucket, for those who must pre-sign a URL in it.
+func (s *S3Store) Session() *awsx.Session { return s.session }
+
 func (s *S3Store) Location(key string) string { return "s3://" + *s.bucket + "/" + key }
 
 // Ensure makes the bucket, or finishes one that a killed run left half made.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/state"
 )
 
 // OwnerTag is the tag that carries Request.Token. Providers set it in the call
@@ -14,9 +15,9 @@ const OwnerTag = "unfold:token"
 type Env struct {
 	AWS                                   *awsx.Session
 	Account, Region, Partition, URLSuffix string
-	// Bucket is the state bucket, which is versioned. Keys under "exchange/" are
-	// for providers: responses, signals and templates.
-	Bucket string
+	// Store is the state bucket, which may be in another account or region. Keys
+	// under "exchange/" are for providers: responses, signals and templates.
+	Store *state.S3Store
 }
 
 // Request is one operation on one resource.
