@@ -95,6 +95,9 @@ func newSession(base aws.Config, haste time.Duration, who *caller) *Session {
 // Hurried returns a session whose pauses are n times shorter, for tests that provoke retries and polls.
 func (s *Session) Hurried(n int) *Session { return newSession(s.base, time.Duration(n), s.caller) }
 
+// Scaled shortens a time limit as [Session.Sleep] shortens pauses.
+func (s *Session) Scaled(d time.Duration) time.Duration { return d / s.haste }
+
 type stopKey struct{}
 
 // Interruptible makes [Session.Sleep] under ctx end when stop does. Calls in
@@ -109,7 +112,7 @@ func (s *Session) Sleep(ctx context.Context, d time.Duration) error {
 	if !ok {
 		stop = ctx
 	}
-	t := time.NewTimer(d / s.haste)
+	t := time.NewTimer(s.Scaled(d))
 	defer t.Stop()
 	select {
 	case <-t.C:

@@ -19,7 +19,7 @@ const (
 	TaskStarted Kind = "task-started"
 	TaskDone    Kind = "task-done"
 
-	// PhaseStarted announces Total steps of a deploy, rollback or destroy.
+	// PhaseStarted adds Total, which may be negative, to the number of steps to expect.
 	PhaseStarted Kind = "phase-started"
 
 	// For these, Subject is the resource's address.
