@@ -1,0 +1,141 @@
+package macro
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/unfold/unfold/template"
+)
+
+// armour carries text through GetTemplate, which turns each non-ASCII character
+// into "?". A character becomes the mark, "~" and four base-36 digits. The same
+// input gives the same tokens, since SAM hashes them into logical IDs.
+type armour struct {
+	mark  string
+	token *regexp.Regexp
+	used  map[string]bool
+}
+
+// newArmour picks a mark that the input does not hold.
+func newArmour(input string) *armour {
+	input = strings.ToLower(input)
+	mark := "zq9x"
+	for n := 0; strings.Contains(input, mark); n++ {
+		mark = "zq" + strconv.Itoa(n) + "xj"
+	}
+	return &armour{mark: mark, token: regexp.MustCompile(mark + `~?[0-9a-z]{4}`), used: map[string]bool{}}
+}
+
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
+func (a *armour) encode(s string) string {
+	if isASCII(s) {
+		return s
+	}
+	var out strings.Builder
+	for _, r := range s {
+		if r < utf8.RuneSelf {
+			out.WriteRune(r)
+			continue
+		}
+		token := fmt.Sprintf("%s~%04s", a.mark, strconv.FormatInt(int64(r), 36))
+		a.used[token] = true
+		out.WriteString(token)
+	}
+	return out.String()
+}
+
+var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{12,}={0,2}`)
+
+func (a *armour) decode(s string) string {
+	// A transform may have folded Fn::Base64 over tokens.
+	s = base64Run.ReplaceAllStringFunc(s, func(run string) string {
+		if data, err := base64.StdEncoding.DecodeString(run); err == nil && a.token.Match(data) {
+			return base64.StdEncoding.EncodeToString([]byte(a.decode(string(data))))
+		}
+		return run
+	})
+	return a.token.ReplaceAllStringFunc(s, func(token string) string {
+		digits, whole := strings.CutPrefix(token[len(a.mark):], "~")
+		if !a.used[a.mark+"~"+digits] {
+			return token
+		}
+		if !whole {
+			return "" // &{…} removed the "~", and would have removed the character
+		}
+		r, _ := strconv.ParseInt(digits, 36, 32)
+		return string(rune(r))
+	})
+}
+
+// restore decodes a result in place, and fails if a macro has mangled a token.
+func (a *armour) restore(result *template.Node) (err error) {
+	if len(a.used) == 0 {
+		return nil
+	}
+	mapStrings(result, func(s string) string {
+		if s = a.decode(s); strings.Contains(strings.ToLower(s), a.mark) {
+			err = errors.New("a macro rewrote non-ASCII text, which travels as ASCII tokens because CloudFormation returns \"?\" for it; " +
+				"the text cannot be restored")
+		}
+		return s
+	})
+	return err
+}
+
+// checkSplits fails if an Fn::Split would cut a token, should a transform fold it.
+func (a *armour) checkSplits(sent *template.Node) (err error) {
+	sent.Walk(func(n *template.Node) bool {
+		if name, arg := n.Call(); name == "Fn::Split" && len(arg.Items) > 0 {
+			for token := range a.used {
+				if by := arg.Items[0].Text; by != "" && by != token && strings.Contains(token, by) {
+					err = fmt.Errorf("%s: Fn::Split on %q would cut the ASCII tokens that stand for non-ASCII text on the round trip; "+
+						"use another delimiter, or --local-expand-only", n.Pos, by)
+				}
+			}
+		}
+		return err == nil
+	})
+	return err
+}
+
+var (
+	questionWord = regexp.MustCompile(`[0-9A-Za-z]*\?[0-9A-Za-z?]*`)
+	// plainQuestion matches the uses of "?" that programs write: schedules, queries and patterns.
+	plainQuestion = regexp.MustCompile(`cron\([^)]*\)|://\S*\?[\w.%-]+=|\?[\w.%-]+=|\(\?[:=!<a-z]|[*+)\]}\\]\?`)
+)
+
+// checkQuestionMarks fails on a "?" that may stand for a character that a macro
+// made itself, and so had no token. A word that the input holds too is innocent.
+func checkQuestionMarks(result *template.Node, input string) (err error) {
+	known := map[string]bool{}
+	for _, word := range questionWord.FindAllString(plainQuestion.ReplaceAllString(input, " "), -1) {
+		known[word] = true
+	}
+	result.Walk(func(n *template.Node) bool {
+		texts := []string{n.Text}
+		for _, f := range n.Fields {
+			texts = append(texts, f.Key)
+		}
+		for _, text := range texts {
+			if !strings.Contains(text, "?") {
+				continue
+			}
+			for _, word := range questionWord.FindAllString(plainQuestion.ReplaceAllString(text, " "), -1) {
+				if !known[word] {
+					err = fmt.Errorf("%s: a macro's output holds %q, and CloudFormation returns \"?\" for every non-ASCII character. "+
+						"Pass such text in through the template or a parameter; if the \"?\" is meant, add that word to the template's Metadata", n.Pos, word)
+				}
+			}
+		}
+		return err == nil
+	})
+	return err
+}

@@ -1,0 +1,239 @@
+package macro
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unfold/unfold/cache"
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/expand"
+)
+
+// keyVersion changes whenever this package would make something else of the same inputs.
+const keyVersion = "1"
+
+// slot is a job's place in the cache.
+type slot struct {
+	*job
+	// refusal says why the result is not cached, or is empty.
+	refusal string
+	inputs  cache.Inputs
+	ttl     time.Duration
+	dir     cache.Dir
+	bucket  *bucketTier
+}
+
+func (j *job) cacheSlot() *slot {
+	s := &slot{job: j, refusal: j.whyNotCached(), inputs: cache.Inputs{}, ttl: cmp.Or(j.opts.CacheTTL, DefaultCacheTTL)}
+	if s.refusal != "" {
+		return s
+	}
+	if j.opts.OutputDir != "" {
+		s.dir = cache.Dir(filepath.Join(j.opts.OutputDir, ".cdkd-macro-cache"))
+	}
+	if j.opts.Store != nil {
+		s.bucket = &bucketTier{store: j.opts.Store, mayCreate: j.opts.Deploying}
+	}
+	env := j.req.Env
+	s.inputs.Add("the release of unfold", []byte(keyVersion))
+	s.inputs.Add("the template", j.root.CompactJSON())
+	s.inputs.Add("the account", []byte(env.Account))
+	s.inputs.Add("the region", []byte(env.Region))
+	s.inputs.Add("the stack's name", fmt.Append(nil, env.StackName, " ", env.StackID, " ", env.NotificationARNs))
+	s.inputs.Add("the route", fmt.Append(nil, j.local))
+	secret := j.secretParameters() // the result does not depend on them, or it would have been refused
+	for _, p := range j.scope.Template().Parameters {
+		if given, _ := p.Given(j.req.Parameters); !slices.Contains(secret, p) {
+			s.inputs.Add("parameter "+p.Name, fmt.Appendf(nil, "%q %q", given, j.resolved(p)))
+		}
+	}
+	for location, snippet := range j.snippets {
+		s.inputs.Add(location, snippet.data)
+	}
+	return s
+}
+
+func (j *job) secretParameters() []*template.Parameter {
+	return slices.DeleteFunc(slices.Clone(j.scope.Template().Parameters), func(p *template.Parameter) bool {
+		given, _ := p.Given(j.req.Parameters)
+		return !p.NoEcho && !slices.ContainsFunc(j.req.Secrets, func(secret string) bool {
+			return secret != "" && (strings.Contains(given, secret) || strings.Contains(j.resolved(p), secret))
+		})
+	})
+}
+
+// whyNotCached returns why the key cannot cover the result, or the result must not be stored.
+func (j *job) whyNotCached() string {
+	all := template.NewList(j.root)
+	for _, s := range j.snippets {
+		if s.tree != nil {
+			all.Items = append(all.Items, s.tree)
+		}
+	}
+	sam := j.uses(named(expand.Serverless))
+	custom := slices.IndexFunc(j.macros, expand.Macro.IsCustom)
+	switch {
+	case j.opts.NoCache:
+		return "--no-macro-cache was given"
+	case j.opts.OutputDir == "" && j.opts.Store == nil:
+		return "there is no cache"
+	case custom >= 0 && j.opts.CacheTTL == 0:
+		return j.macros[custom].Name + " is a custom macro, whose code can change unseen; pass --macro-cache-ttl to cache it"
+	case j.unreadSnippet():
+		return "a snippet could not be read"
+	case sam && holds(all, func(n *template.Node) bool { v := n.Get("AlwaysDeploy"); return v != nil && v.Text != "false" }):
+		return "SAM's AlwaysDeploy gives a new result every time"
+	case sam && usesRepositoryApp(all):
+		return "the template of a Serverless Application Repository app expires"
+	}
+	for _, p := range j.secretParameters() {
+		if p.Default != nil && *p.Default != "" && p.NoEcho && !p.FromSSM() || j.macroMayRead(p.Name, all) {
+			return "the result may hold the secret parameter " + p.Name
+		}
+	}
+	return ""
+}
+
+// macroMayRead reports whether a parameter's value may shape the result. all
+// lists the template and then its snippets.
+func (j *job) macroMayRead(name string, all *template.Node) bool {
+	return j.uses(func(m expand.Macro) bool {
+		switch {
+		case m.IsCustom(): // it is given every value
+			return true
+		case m.Name == expand.Include:
+			conditional := holds(m.Parameters, func(n *template.Node) bool { return n.Get("Fn::If") != nil })
+			return mentions(m.Parameters, name) || conditional && mentions(j.root.Get("Conditions"), name)
+		case m.Name != expand.Serverless:
+			return mentions(all, name)
+		}
+		// SAM resolves parameters only in its own resources, which a snippet may be part of.
+		return mentions(j.root.Get("Globals"), name) || mentions(template.NewList(all.Items[1:]...), name) ||
+			slices.ContainsFunc(j.root.Get("Resources").Members(), func(f template.Field) bool {
+				kind, ok := f.Value.Get("Type").Scalar()
+				return (!ok || strings.HasPrefix(kind, "AWS::Serverless::") || f.Value.Get("Connectors") != nil) && mentions(f.Value, name)
+			})
+	})
+}
+
+// get returns a cached result or nil, and what to log.
+func (s *slot) get(ctx context.Context) (*template.Node, string) {
+	if s.refusal != "" {
+		return nil, "not cached: " + s.refusal
+	}
+	key, miss := s.inputs.Key(), cache.Absent
+	var earlier cache.Inputs
+	if s.dir != "" {
+		earlier = s.dir.Swap(s.req.Env.StackName, s.inputs)
+		var entry cache.Entry
+		if entry, miss = cache.Get(ctx, s.dir, key, s.ttl); miss == "" {
+			if result := readEntry(entry); result != nil {
+				if s.opts.Deploying { // a diff may have made the entry before there was a bucket
+					s.share(entry, true)
+				}
+				return result, "read from the cache"
+			}
+			miss = "the entry is damaged"
+		}
+	}
+	if s.bucket != nil {
+		ctx, cancel := context.WithTimeout(ctx, s.timing.call)
+		defer cancel()
+		entry, why := cache.Get(ctx, s.bucket, key, s.ttl)
+		if result := readEntry(entry); result != nil {
+			s.keep(ctx, entry)
+			return result, "read from the cache in the state bucket"
+		}
+		if miss == cache.Absent && why != "" {
+			miss = why
+		}
+	}
+	if changed := s.inputs.Changed(earlier); miss == cache.Absent && earlier != nil && len(changed) > 0 {
+		miss = cache.Miss(strings.Join(changed, ", ") + " changed")
+	}
+	return nil, "cache miss: " + string(miss)
+}
+
+func readEntry(entry cache.Entry) *template.Node {
+	var result template.Node
+	if json.Unmarshal(entry.Value, &result) != nil || !result.Is(template.Map) {
+		return nil
+	}
+	return &result
+}
+
+func (s *slot) put(ctx context.Context, result *template.Node) {
+	if s.refusal == "" {
+		entry := cache.Entry{Key: s.inputs.Key(), Created: time.Now(), Value: result.CompactJSON()}
+		s.keep(ctx, entry)
+		s.share(entry, false)
+	}
+}
+
+func (s *slot) keep(ctx context.Context, entry cache.Entry) {
+	if s.dir == "" {
+		return
+	}
+	if err := cache.Put(ctx, s.dir, entry); err != nil {
+		s.opts.Events.Warnf(s.req.Env.StackName, "could not write the macro cache: %v", err)
+	}
+	s.dir.Prune(max(s.ttl, 30*24*time.Hour))
+}
+
+// share writes an entry to the state bucket, in the background.
+func (s *slot) share(entry cache.Entry, onlyIfMissing bool) {
+	if s.bucket == nil {
+		return
+	}
+	s.background.Go(func() {
+		ctx, cancel := context.WithTimeout(s.patient, s.timing.call)
+		defer cancel()
+		if onlyIfMissing {
+			if _, miss := cache.Get(ctx, s.bucket, entry.Key, s.ttl); miss == "" {
+				return
+			}
+		}
+		if err := cache.Put(ctx, s.bucket, entry); err != nil && s.patient.Err() == nil {
+			s.opts.Events.Infof(s.req.Env.StackName, "could not write the macro cache in the state bucket: %s", awsx.Explain(err))
+		}
+	})
+}
+
+// bucketTier is the cache's second tier, for one job.
+type bucketTier struct {
+	store state.Store
+	// mayCreate is set when deploying, and once a read has shown that the bucket exists.
+	mayCreate bool
+}
+
+func bucketKey(key cache.Key) string { return "macro-cache/" + string(key) + ".json" }
+
+func (b *bucketTier) Read(ctx context.Context, key cache.Key) ([]byte, error) {
+	object, err := b.store.Get(ctx, bucketKey(key))
+	missing := errors.Is(err, state.ErrNotFound)
+	b.mayCreate = b.mayCreate || err == nil || missing && !errors.Is(err, state.ErrNoBucket)
+	if missing {
+		return nil, fs.ErrNotExist
+	} else if err != nil {
+		return nil, errors.New(awsx.Explain(err))
+	}
+	return object.Data, nil
+}
+
+func (b *bucketTier) Write(ctx context.Context, key cache.Key, data []byte) error {
+	if !b.mayCreate {
+		return nil
+	}
+	_, err := b.store.Put(ctx, bucketKey(key), data, state.Whatever)
+	return err
+}

@@ -1,0 +1,82 @@
+package macro
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/state"
+)
+
+var throwawayName = regexp.MustCompile(`^` + StackPrefix + `[0-9a-z]{8}$`)
+
+// recoverStranded finishes the cleanups of runs that were killed. It runs beside
+// everything else, so its one listing delays nothing.
+func (x *Expander) recoverStranded() {
+	ctx, cancel := context.WithTimeout(x.patient, x.timing.call)
+	defer cancel()
+	id, err := x.opts.Session.Identity(ctx)
+	if err != nil {
+		return // the caller meets this too, and reports it
+	}
+	for _, store := range []state.Store{x.localRecords(), x.opts.Store} {
+		if store == nil {
+			continue
+		}
+		listed, err := store.List(ctx, recordFolder(id.Account, x.opts.Session.Region()))
+		if err != nil && x.patient.Err() == nil {
+			x.opts.Events.Infof("", "could not look for throwaway stacks of earlier runs: %s", awsx.Explain(err))
+		}
+		for _, item := range listed {
+			x.background.Go(func() { x.recoverOne(store, item.Key) })
+		}
+	}
+}
+
+func (x *Expander) recoverOne(store state.Store, key string) {
+	r, dead := x.awaitVerdict(store, key)
+	if !dead {
+		return
+	}
+	x.opts.Events.Infof(r.Stack, "removing the throwaway stack %s, which an earlier run left", r.Name)
+	// It is taken as made, so that a stack that never was does not keep the record for ever.
+	t := &throwaway{Expander: x, record: r, stores: []state.Store{store}, stopRenew: func() {}, uploads: r.Buckets, requested: true, made: true}
+	t.release()
+}
+
+// awaitVerdict reports whether a record's run is dead. On its own host the file
+// lock tells at once. Elsewhere we watch until the record is renewed, removed,
+// or older than the lease.
+func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead bool) {
+	var first state.ETag
+	for start := time.Now(); ; {
+		ctx, cancel := context.WithTimeout(x.patient, x.timing.call)
+		object, err := store.Get(ctx, key)
+		cancel()
+		if err != nil || json.Unmarshal(object.Data, &r) != nil || !throwawayName.MatchString(r.Name) || r.key() != key {
+			return r, false
+		}
+		lock := flock.New(r.alivePath(), flock.SetFlag(os.O_RDONLY))
+		free, err := lock.TryRLock()
+		_ = lock.Close()
+		switch {
+		case err == nil:
+			return r, free
+		case first != "" && object.ETag != first:
+			return r, false
+		case max(object.Age, time.Since(start)) > x.timing.lease:
+			return r, true
+		}
+		first = object.ETag
+		select {
+		case <-x.patient.Done():
+			return r, false
+		case <-time.After(x.timing.renew / 6):
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package macro
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/expand"
+)
+
+// expandRemotely makes the round trip, and undoes what it does to a template
+// that CloudFormation would not do for the real stack.
+func (j *job) expandRemotely(ctx context.Context) (result *template.Node, route string, err error) {
+	source, left, err := j.inlineSnippets(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	if len(left) == 0 {
+		return source, "expanded locally, since the snippets could not pass through CloudFormation", nil
+	}
+	input := j.inputText(source)
+	out := outbound{root: source.Clone(), armour: newArmour(input), values: map[string]string{}}
+	out.prepare(j)
+	if j.uses(named(expand.LanguageExtensions)) {
+		if err := out.armour.checkSplits(out.root); err != nil {
+			return nil, "", err
+		}
+		j.deriveSecrets()
+	}
+	processed, err := j.roundTrip(ctx, out.root.CompactJSON(), out.values)
+	if err != nil {
+		return nil, "", err
+	}
+	if result, err = template.Parse("", []byte(processed.body)); err != nil || !result.Is(template.Map) {
+		return nil, "", errors.Join(errors.New("CloudFormation returned a processed template that cannot be read"), plain(err))
+	}
+	// A macro may have emitted the pseudo parameters for a later one to bake in.
+	replacements := []string{processed.stackName, j.req.Env.StackName}
+	if processed.stackID != "" {
+		replacements = append([]string{processed.stackID, j.req.Env.StackID}, replacements...)
+	}
+	mapStrings(result, strings.NewReplacer(replacements...).Replace)
+	if holds(result, func(n *template.Node) bool { return processed.survivesIn(n.Text) }) {
+		return nil, "", errors.New("a macro made a value from the throwaway stack's name or ID, which cannot be turned into the real stack's")
+	}
+	if err := out.armour.restore(result); err != nil {
+		return nil, "", err
+	}
+	out.putBack(result)
+	if err := refuseMacros(keepPositions(result, source)); err != nil {
+		return nil, "", err
+	}
+	if j.uses(expand.Macro.IsCustom) || j.unreadSnippet() {
+		if err := checkQuestionMarks(result, input); err != nil {
+			return nil, "", err
+		}
+	}
+	return result, "expanded by a CloudFormation change set", nil
+}
+
+// plain drops an error's type, so that the caller does not take it for a fault in the user's file.
+func plain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(err.Error())
+}
+
+func (j *job) unreadSnippet() bool {
+	return j.uses(func(m expand.Macro) bool {
+		s := j.snippets[j.location(m)]
+		return m.Name == expand.Include && (s == nil || s.tree == nil)
+	})
+}
+
+// inputText returns every string that goes into the expansion.
+func (j *job) inputText(source *template.Node) string {
+	var text strings.Builder
+	add := func(s string) string { text.WriteString(s + "\n"); return s }
+	mapStrings(source, add)
+	for _, s := range j.snippets {
+		mapStrings(s.tree, add)
+	}
+	for _, p := range j.scope.Template().Parameters {
+		add(j.resolved(p))
+	}
+	return text.String()
+}
+
+// resolved returns a parameter's value as text, from SSM if it is backed by it.
+func (j *job) resolved(p *template.Parameter) string {
+	v, _ := j.scope.Parameter(p.Name)
+	members, isList := v.([]any)
+	if !isList {
+		members = []any{v}
+	}
+	texts := make([]string, len(members))
+	for i, member := range members {
+		texts[i] = fmt.Sprint(member)
+	}
+	return strings.Join(texts, ",")
+}
+
+// deriveSecrets evaluates the template locally, only so that OnSecret hears of
+// what AWS::LanguageExtensions may fold a secret into.
+func (j *job) deriveSecrets() {
+	if j.req.OnSecret == nil || len(j.secretParameters()) == 0 {
+		return
+	}
+	root, _ := expand.Template(j.root, j.localOptions())
+	if root == nil {
+		root = j.root
+	}
+	t, _ := template.DecodeUnexpanded(root)
+	scope, _ := template.Bind(t, j.req.Env, template.Inputs{Values: j.req.Parameters, SSM: j.req.SSM, OnSecret: j.req.OnSecret})
+	for _, r := range scope.Resources() {
+		scope.Inspect(r)
+	}
+	scope.InspectOutputs()
+}
+
+// outbound is the template and parameter values as they are sent.
+type outbound struct {
+	root   *template.Node
+	values map[string]string
+	armour *armour
+	// held is what was taken out, to be put back in the result.
+	held []heldField
+}
+
+type heldField struct {
+	path  []string // of its map
+	field template.Field
+}
+
+func (o *outbound) prepare(j *job) {
+	pinStackIdentity(o.root, j.req.Env)
+	for _, p := range j.scope.Template().Parameters {
+		if value, given := j.req.Parameters[p.Name]; given {
+			o.values[p.Name] = o.armour.encode(value)
+		}
+		decl, value := o.root.Get("Parameters", p.Name), j.resolved(p)
+		if isASCII(value) && isASCII(string(decl.CompactJSON())) {
+			continue
+		}
+		// We have checked the constraints, and tokens would break them.
+		path := []string{"Parameters", p.Name}
+		o.hold(path, "AllowedPattern", "AllowedValues", "MinLength", "MaxLength", "Description", "ConstraintDescription")
+		if p.FromSSM() && !isASCII(value) { // CloudFormation would fetch it with no tokens
+			o.hold(path, "Type", "Default")
+			kind := "String"
+			if p.IsList() {
+				kind = "CommaDelimitedList"
+			}
+			decl.Set("Type", template.NewString(kind))
+			o.values[p.Name] = o.armour.encode(value)
+		}
+	}
+	// Descriptions have limits that tokens could pass.
+	paths := [][]string{nil}
+	for _, output := range o.root.Get("Outputs").Members() {
+		paths = append(paths, []string{"Outputs", output.Key})
+	}
+	for _, path := range paths {
+		if text, _ := o.root.Get(path...).Get("Description").Scalar(); !isASCII(text) {
+			o.hold(path, "Description")
+		}
+	}
+	mapStrings(o.root, o.armour.encode)
+}
+
+func (o *outbound) hold(path []string, keys ...string) {
+	n := o.root.Get(path...)
+	n.Fields = slices.DeleteFunc(n.Fields, func(f template.Field) bool {
+		take := slices.Contains(keys, f.Key)
+		if take {
+			o.held = append(o.held, heldField{path, f})
+		}
+		return take
+	})
+}
+
+func (o *outbound) putBack(result *template.Node) {
+	for _, h := range o.held {
+		if n := result.Get(h.path...); n.Is(template.Map) {
+			n.Set(h.field.Key, h.field.Value)
+		}
+	}
+}

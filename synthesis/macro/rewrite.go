@@ -1,0 +1,135 @@
+package macro
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/template"
+)
+
+// dropBootstrapCheck removes the parameter and rule with which CDK checks its
+// bootstrap. They fail in an account without one, and we do not need it.
+func dropBootstrapCheck(root *template.Node) {
+	const parameter, rule = "BootstrapVersion", "CheckBootstrapVersion"
+	if kind, _ := root.Get("Parameters", parameter, "Type").Scalar(); !strings.HasPrefix(kind, "AWS::SSM::") || root.Get("Rules", rule) == nil {
+		return
+	}
+	drop := func(section, key string) {
+		if n := root.Get(section); n.Delete(key) && len(n.Fields) == 0 {
+			root.Delete(section)
+		}
+	}
+	drop("Rules", rule)
+	if !mentions(root, parameter) {
+		drop("Parameters", parameter)
+	}
+}
+
+// mentions reports whether n may refer to a parameter, by Ref or in an Fn::Sub.
+func mentions(n *template.Node, name string) bool {
+	return holds(n, func(n *template.Node) bool {
+		return n.Text == name || strings.Contains(n.Text, name) &&
+			slices.Contains(template.ParseSub(n.Text), template.SubPart{Text: name, Variable: true})
+	})
+}
+
+// pinStackIdentity writes the real stack's name and ID over their pseudo
+// parameters, which a transform would bake in, or hash, as the throwaway stack's.
+func pinStackIdentity(root *template.Node, env template.Env) {
+	values := map[string]string{"AWS::StackName": env.StackName, "AWS::StackId": env.StackID}
+	root.Walk(func(n *template.Node) bool {
+		switch name, arg := n.Call(); name {
+		case "Ref":
+			if value := values[arg.Text]; value != "" {
+				*n = *template.NewString(value).At(n.Pos)
+			}
+		case "Fn::Sub":
+			if len(arg.Items) > 0 {
+				arg = arg.Items[0]
+			}
+			if !strings.Contains(arg.Text, "AWS::Stack") {
+				break
+			}
+			parts := template.ParseSub(arg.Text)
+			for i, part := range parts {
+				if value := values[part.Text]; part.Variable && value != "" {
+					parts[i] = template.SubPart{Text: value}
+				}
+			}
+			arg.Text = template.FormatSub(parts)
+		}
+		return true
+	})
+}
+
+// mapStrings rewrites every string and key in n.
+func mapStrings(n *template.Node, rewrite func(string) string) {
+	n.Walk(func(n *template.Node) bool {
+		if n.Is(template.String) {
+			n.Text = rewrite(n.Text)
+		}
+		for i := range n.Fields {
+			n.Fields[i].Key = rewrite(n.Fields[i].Key)
+		}
+		return true
+	})
+}
+
+// keepPositions gives each part of result the position that the same path has in
+// source or, failing that, the position of the nearest part around it.
+func keepPositions(result, source *template.Node) *template.Node {
+	place(result, source, source.Pos, "")
+	return result
+}
+
+func place(n, source *template.Node, pos template.Pos, path string) {
+	var items []*template.Node
+	if source != nil {
+		pos, items = source.Pos, source.Items
+	}
+	n.Pos = pos
+	for i, item := range n.Items {
+		var from *template.Node
+		if len(items) == len(n.Items) {
+			from = items[i]
+		}
+		place(item, from, pos, "-")
+	}
+	if len(n.Fields) == 0 {
+		return
+	}
+	origins := make(map[string]template.Field, len(source.Members()))
+	for _, f := range source.Members() {
+		origins[f.Key] = f
+	}
+	for i, f := range n.Fields {
+		origin, ok := origins[f.Key]
+		if !ok {
+			origin.Pos = pos
+			if path == "Resources" || path == "Outputs" {
+				origin.Pos = makerOf(f.Key, origins, source.Members(), pos)
+			}
+		}
+		inner := "-"
+		if path == "" {
+			inner = f.Key
+		}
+		n.Fields[i].Pos = origin.Pos
+		place(f.Value, origin.Value, origin.Pos, inner)
+	}
+}
+
+// makerOf guesses where a new logical ID came from: SAM names what it makes
+// after its source, and otherwise a section's only loop or snippet made it.
+func makerOf(id string, origins map[string]template.Field, members []template.Field, fallback template.Pos) template.Pos {
+	for end := len(id) - 1; end > 0; end-- {
+		if f, ok := origins[id[:end]]; ok {
+			return f.Pos
+		}
+	}
+	isMaker := func(f template.Field) bool { return strings.HasPrefix(f.Key, "Fn::") }
+	if i := slices.IndexFunc(members, isMaker); i >= 0 && !slices.ContainsFunc(members[i+1:], isMaker) {
+		return members[i].Pos
+	}
+	return fallback
+}

@@ -1,0 +1,180 @@
+package macro
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unfold/unfold/internal/awsx"
+)
+
+// DefaultSweepAge is older than any round trip that keeps to [DefaultTimeout].
+const DefaultSweepAge = 15 * time.Minute
+
+// SweepOptions are the inputs of [Sweep].
+type SweepOptions struct {
+	// Regions defaults to the session's.
+	Regions []string
+	// OlderThan is taken as it is: zero means any age. See [DefaultSweepAge].
+	OlderThan time.Duration
+	DryRun    bool
+	// Confirm is shown what is about to be deleted, if anything is. Its error stops
+	// the sweep with nothing deleted. It may be nil.
+	Confirm func([]SweptStack) error
+}
+
+// Outcome is what a sweep did about a stack.
+type Outcome string
+
+// The outcomes.
+const (
+	Deleted     Outcome = "deleted"
+	WouldDelete Outcome = "would-delete"
+	Kept        Outcome = "kept"
+	Failed      Outcome = "failed"
+)
+
+// SweptStack is a stack in review that has [StackPrefix].
+type SweptStack struct {
+	Region  string    `json:"region"`
+	Name    string    `json:"name"`
+	ID      string    `json:"id"`
+	Created time.Time `json:"created"`
+	Outcome Outcome   `json:"outcome"`
+	// Reason says why it was kept, or what failed.
+	Reason string `json:"reason,omitempty"`
+}
+
+// SweepReport is the result of a sweep.
+type SweepReport struct {
+	// Stacks are sorted by region and name.
+	Stacks []SweptStack `json:"stacks"`
+	// Unlisted holds the reason for each region that could not be listed in full.
+	Unlisted map[string]string `json:"unlistedRegions,omitempty"`
+}
+
+// Sweep deletes stranded throwaway stacks: those that have [StackPrefix], are in
+// REVIEW_IN_PROGRESS, are old enough and hold no resource. It goes on past a
+// failure. It always returns a report, and an error too if anything failed.
+func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*SweepReport, error) {
+	regions := slices.Compact(slices.Sorted(slices.Values(opts.Regions)))
+	if len(regions) == 0 {
+		regions = []string{session.Region()}
+	}
+	found, failures := make([][]SweptStack, len(regions)), make([]error, len(regions))
+	inParallel(len(regions), func(i int) { found[i], failures[i] = listInReview(ctx, session.InRegion(regions[i]), opts.OlderThan) })
+	report := &SweepReport{Stacks: append([]SweptStack{}, slices.Concat(found...)...), Unlisted: map[string]string{}}
+	for i, err := range failures {
+		if err != nil {
+			report.Unlisted[regions[i]] = awsx.Explain(err)
+			failures[i] = fmt.Errorf("listing the stacks in %s: %s", regions[i], awsx.Explain(err))
+		}
+	}
+	slices.SortFunc(report.Stacks, func(a, b SweptStack) int { return cmp.Or(cmp.Compare(a.Region, b.Region), cmp.Compare(a.Name, b.Name)) })
+
+	step := func(do func(*SweptStack, *cloudformation.Client) error) {
+		inParallel(len(report.Stacks), func(i int) {
+			if s := &report.Stacks[i]; s.Outcome == WouldDelete {
+				if err := do(s, cfn(session.InRegion(s.Region))); err != nil {
+					s.Outcome, s.Reason = Failed, awsx.Explain(err)
+				}
+			}
+		})
+	}
+	step(func(s *SweptStack, client *cloudformation.Client) error { return s.checkEmpty(ctx, client) })
+	doomed := slices.DeleteFunc(slices.Clone(report.Stacks), func(s SweptStack) bool { return s.Outcome != WouldDelete })
+	if !opts.DryRun && len(doomed) > 0 {
+		if opts.Confirm != nil {
+			if err := opts.Confirm(doomed); err != nil {
+				return report, err
+			}
+		}
+		step(func(s *SweptStack, client *cloudformation.Client) error { return s.delete(ctx, client) })
+	}
+	if ctx.Err() != nil {
+		return report, context.Cause(ctx)
+	}
+	for _, s := range report.Stacks {
+		if s.Outcome == Failed {
+			failures = append(failures, fmt.Errorf("%s in %s: %s", s.Name, s.Region, s.Reason))
+		}
+	}
+	return report, errors.Join(failures...)
+}
+
+func inParallel(n int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range n {
+		group.Go(func() error { do(i); return nil })
+	}
+	_ = group.Wait()
+}
+
+// listInReview returns what it has found even beside an error.
+func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Duration) (found []SweptStack, err error) {
+	pages := cloudformation.NewListStacksPaginator(cfn(session), &cloudformation.ListStacksInput{
+		StackStatusFilter: []types.StackStatus{types.StackStatusReviewInProgress}})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return found, err
+		}
+		// If our clock runs ahead of AWS's, a live run's stack would look old.
+		now := time.Now()
+		if theirs, ok := awsmiddleware.GetServerTime(page.ResultMetadata); ok && now.Sub(theirs) > time.Minute {
+			now = theirs
+		}
+		for _, summary := range page.StackSummaries {
+			s := SweptStack{Region: session.Region(), Name: aws.ToString(summary.StackName), ID: aws.ToString(summary.StackId),
+				Created: aws.ToTime(summary.CreationTime), Outcome: WouldDelete}
+			if !strings.HasPrefix(s.Name, StackPrefix) || summary.StackStatus != types.StackStatusReviewInProgress {
+				continue
+			}
+			if summary.CreationTime == nil || now.Sub(s.Created) < olderThan {
+				s.Outcome, s.Reason = Kept, "it is younger than "+olderThan.String()
+			}
+			found = append(found, s)
+		}
+	}
+	return found, nil
+}
+
+func (s *SweptStack) checkEmpty(ctx context.Context, client *cloudformation.Client) error {
+	out, err := client.ListStackResources(ctx, &cloudformation.ListStackResourcesInput{StackName: &s.ID})
+	if stackMissing(err) {
+		return nil
+	}
+	if err == nil && len(out.StackResourceSummaries) > 0 {
+		s.Outcome, s.Reason = Kept, "it holds resources"
+	}
+	return err
+}
+
+// delete looks again first, since someone may have executed the change set while we asked for consent.
+func (s *SweptStack) delete(ctx context.Context, client *cloudformation.Client) error {
+	status, err := stackStatus(ctx, client, s.ID)
+	switch {
+	case err != nil:
+		return err
+	case status == types.StackStatusReviewInProgress:
+		if _, err := client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &s.ID}); err != nil {
+			return err
+		}
+	case status != types.StackStatusDeleteComplete && status != types.StackStatusDeleteInProgress:
+		s.Outcome, s.Reason = Kept, "it is now "+string(status)
+		return nil
+	}
+	s.Outcome = Deleted
+	return nil
+}

@@ -1,0 +1,83 @@
+package macro
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/template"
+)
+
+// ownBucket takes the upload when there is no state bucket, which a diff must
+// not make. It lasts as long as the stack.
+func (r record) ownBucket() string { return r.Name + "-" + r.Account }
+
+func (r record) uploadKey() string { return "macro-uploads/" + r.Name + ".json" }
+
+// upload puts the template in the first bucket that takes it, and returns its URL.
+func (t *throwaway) upload(ctx context.Context, body []byte, env template.Env) (url string, err error) {
+	// As with the create, a write in flight gets a moment to land before it is deleted.
+	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.timing.grace, abandon) })()
+	for _, bucket := range t.Buckets {
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		t.uploads = append(t.uploads, bucket)
+		if bucket == t.ownBucket() {
+			if err := awsx.EnsureBucket(calls, t.opts.Session, bucket, awsx.BucketOptions{}); err != nil {
+				return "", err
+			}
+		}
+		_, err = awsx.S3(t.opts.Session).PutObject(calls, &s3.PutObjectInput{
+			Bucket: &bucket, Key: aws.String(t.uploadKey()), ExpectedBucketOwner: &t.Account, Body: bytes.NewReader(body)})
+		if err == nil {
+			suffix := template.NewEnv(env.Account, t.Region, "").URLSuffix
+			return fmt.Sprintf("https://s3.%s.%s/%s/%s", t.Region, suffix, bucket, t.uploadKey()), nil
+		}
+		if !awsx.Is(err, "NoSuchBucket") && !awsx.Denied(err) {
+			break
+		}
+		if bucket != t.ownBucket() {
+			t.uploads = t.uploads[:len(t.uploads)-1] // it was refused, so nothing is there
+		}
+	}
+	return "", err
+}
+
+func (t *throwaway) deleteUploads() (err error) {
+	for _, bucket := range t.uploads {
+		err = errors.Join(err, t.persist(func(ctx context.Context) error {
+			if err := t.deleteUpload(ctx, bucket); err != nil && !awsx.Is(err, "NoSuchBucket") {
+				return fmt.Errorf("its template in bucket %s: %w", bucket, err)
+			}
+			return nil
+		}))
+	}
+	return err
+}
+
+// deleteUpload goes by versions: the state bucket keeps them, and a retried upload makes several.
+func (t *throwaway) deleteUpload(ctx context.Context, bucket string) error {
+	client := awsx.S3(t.opts.Session)
+	out, err := client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{Bucket: &bucket, Prefix: aws.String(t.uploadKey()), ExpectedBucketOwner: &t.Account})
+	if err != nil {
+		return err
+	}
+	for _, v := range out.Versions {
+		if _, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: v.Key, VersionId: v.VersionId, ExpectedBucketOwner: &t.Account}); err != nil {
+			return err
+		}
+	}
+	if bucket == t.ownBucket() {
+		_, err = client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &bucket, ExpectedBucketOwner: &t.Account})
+	}
+	return err
+}
