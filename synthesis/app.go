@@ -1,0 +1,147 @@
+package synthesis
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unfold/unfold/internal/awsx"
+)
+
+// The app is told that it runs under the CDK CLI whose assemblies we last checked against.
+const (
+	assemblyVersion = "55.0.0"
+	cliVersion      = "2.1149.0"
+)
+
+// programGrace is how long a cancelled program has to end.
+const programGrace = 2 * time.Second
+
+// command tells a mistyped folder from a command, and runs a bare script through Node as the CDK CLI does.
+func (r *run) command(app string) (string, error) {
+	info, err := os.Stat(r.path(app))
+	switch {
+	case err == nil && filepath.Base(app) == manifestFile:
+		return "", inputErrorf("%s is an assembly's manifest: pass its folder as --app", app)
+	case err == nil && slices.Contains([]string{".json", ".yaml", ".yml", ".template"}, filepath.Ext(app)):
+		return "", inputErrorf("%s is not an app: for a template use --template", app)
+	case err == nil && filepath.Ext(app) == ".js" && info.Mode()&0o111 == 0:
+		return "node " + quote(app), nil
+	case err == nil:
+		path, err := filepath.Abs(r.path(app))
+		return quote(path), err
+	case !strings.ContainsAny(app, " \t;&|$<>"):
+		if _, err := exec.LookPath(app); err != nil {
+			return "", inputErrorf("%s is neither a cloud assembly's folder nor a command", app)
+		}
+	}
+	return app, nil
+}
+
+// environment returns our own with the default account and region added, where they are known.
+func (r *run) environment(ctx context.Context) []string {
+	env := append(os.Environ(), "CDK_CLI_ASM_VERSION="+assemblyVersion, "CDK_CLI_VERSION="+cliVersion)
+	session, err := r.session()
+	if err == nil && session.Region() != "" {
+		env = append(env, "CDK_DEFAULT_REGION="+session.Region())
+		var id awsx.Identity
+		if id, err = session.Identity(ctx); err == nil {
+			env = append(env, "CDK_DEFAULT_ACCOUNT="+id.Account)
+		}
+	}
+	if err != nil && !errors.Is(err, awsx.ErrNoCredentials) && !errors.Is(err, awsx.ErrNoRegion) && ctx.Err() == nil {
+		r.Events.Warnf("", "the app runs with no default account: %s", awsx.Explain(err))
+	}
+	return env
+}
+
+// synthesize runs the app once.
+func (r *run) synthesize(ctx context.Context, env []string) (*Assembly, error) {
+	outDir, err := filepath.Abs(r.OutDir)
+	if err == nil {
+		err = os.MkdirAll(outDir, 0o755)
+	}
+	if err != nil {
+		return nil, inputErrorf("making the output folder: %w", err)
+	}
+	// Otherwise an app that writes nothing would have us deploy its last assembly.
+	if err := os.Remove(filepath.Join(outDir, manifestFile)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, &AppError{err}
+	}
+	env = append(slices.Clip(env), "CDK_OUTDIR="+outDir)
+	inline, overflow := splitContext(r.project.Context, env)
+	env = append(env, "CDK_CONTEXT_JSON="+string(mustJSON(inline)))
+	if len(overflow) > 0 {
+		f, err := os.CreateTemp("", "unfold-context-*.json")
+		if err != nil {
+			return nil, &AppError{err}
+		}
+		defer os.Remove(f.Name())
+		if _, err := f.Write(mustJSON(overflow)); errors.Join(err, f.Close()) != nil {
+			return nil, appErrorf("cannot write the app's context to %s", f.Name())
+		}
+		env = append(env, "CONTEXT_OVERFLOW_LOCATION_ENV="+f.Name())
+	}
+	if err := r.shell(ctx, r.App, env); err != nil {
+		return nil, err
+	}
+	a, err := readAssembly(r.OutDir)
+	if err != nil {
+		return nil, appErrorf("the app (%s) left no usable assembly: %w", r.App, err)
+	}
+	return a, nil
+}
+
+// splitContext keeps the environment within the system's limit, by moving the largest values to a file.
+func splitContext(all map[string]json.RawMessage, env []string) (inline, overflow map[string]json.RawMessage) {
+	room := 131_072 - 1024
+	if runtime.GOOS == "windows" {
+		room = 32_760 - 1024
+	}
+	for _, pair := range env {
+		room -= len(pair) + 1
+	}
+	inline, overflow = map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(len(all[a])-len(all[b]), cmp.Compare(a, b)) }) {
+		if room -= len(mustJSON(key)) + len(all[key]) + 2; room >= 0 {
+			inline[key] = all[key]
+		} else {
+			overflow[key] = all[key]
+		}
+	}
+	return inline, overflow
+}
+
+func (r *run) shell(ctx context.Context, command string, env []string) error {
+	cmd, output := shellCommand(ctx, command), &tail{}
+	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Dir, env, programGrace
+	if cmd.Stdout = r.Stderr; r.Stderr == nil {
+		cmd.Stdout = output
+	}
+	cmd.Stderr = cmd.Stdout
+	// A build daemon that outlives the command may keep its output open.
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return appErrorf("the app (%s) failed: %w%s", command, err, output)
+	}
+	return nil
+}
+
+// tail keeps the end of a program's output, for an error message.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(0, len(t.kept)-4096):]
+	return len(p), nil
+}
+
+func (t *tail) String() string { return strings.TrimRight("\n"+string(t.kept), " \r\n") }

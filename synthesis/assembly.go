@@ -1,0 +1,126 @@
+// Package synthesis turns a CDK app, a cloud assembly or a plain template into templates that are
+// ready for their macros to be expanded, and publishes the assets that they refer to.
+package synthesis
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/unfold/unfold/internal/event"
+)
+
+// Assembly is a set of stacks.
+type Assembly struct {
+	// Dir is the cdk.out folder. For a plain template it may not exist yet.
+	Dir string
+	// Stacks holds every stack, those of stages too, each after the stacks that it depends on.
+	Stacks []*Stack
+
+	missing []missingContext
+	events  event.Sink
+}
+
+// Stack is one stack of an assembly.
+type Stack struct {
+	// ID is the path that users select it by, such as Stage/Stack. It is not safe as a file name.
+	ID string
+	// Name is a valid CloudFormation stack name, so it is safe as a file name.
+	Name string
+	// Account and Region are empty if the stack can be deployed to any.
+	Account, Region string
+
+	TemplateFile          string
+	Parameters, Tags      map[string]string
+	TerminationProtection bool
+	NotificationARNs      []string
+	DependsOn             []*Stack
+	Messages              []Message
+	// ConstructPaths maps a logical ID to the construct that made it. Nested stacks' IDs are here too.
+	ConstructPaths map[string]string
+
+	staged         bool     // it is in a stage
+	plain          bool     // it is from FromTemplate
+	outDir         string   // the assembly's Dir
+	assetManifests []string // paths
+	bootstrapParam string   // the SSM parameter that holds the version of CDK's bootstrap
+	unsupported    string   // why it cannot be deployed, if so
+}
+
+// Level says how much a Message matters.
+type Level string
+
+// The levels of a Message.
+const (
+	LevelInfo    Level = "info"
+	LevelWarning Level = "warning"
+	LevelError   Level = "error"
+)
+
+// Message is something that the app said about a construct.
+type Message struct {
+	Level Level
+	Path  string
+	Text  string
+}
+
+func (m Message) String() string { return m.Path + ": " + m.Text }
+
+// Err returns an *AppError that lists the errors among the stack's messages, or nil.
+func (s *Stack) Err() error {
+	var lines []string
+	for _, m := range s.Messages {
+		if m.Level == LevelError {
+			lines = append(lines, m.String())
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return appErrorf("the app reports errors in stack %s:\n  %s", s.ID, strings.Join(lines, "\n  "))
+}
+
+var (
+	stackNamePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,127}$`)
+	notInStackName   = regexp.MustCompile(`[^A-Za-z0-9]+`)
+)
+
+func checkStackName(name string) error {
+	if stackNamePattern.MatchString(name) {
+		return nil
+	}
+	return fmt.Errorf("%q is not a valid stack name: use up to 128 letters, digits and hyphens, starting with a letter", name)
+}
+
+// FromTemplate makes an assembly of one plain template. An empty stackName is taken from the file's
+// name, and an empty outDir is cdk.out. Its error is an *InputError.
+func FromTemplate(path, stackName, outDir string) (*Assembly, error) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, os.ErrNotExist):
+		return nil, inputErrorf("template %s does not exist", path)
+	case err != nil:
+		return nil, &InputError{err}
+	case info.IsDir():
+		return nil, inputErrorf("%s is a folder, not a template; for a cloud assembly use --app", path)
+	}
+	if stackName == "" {
+		base := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".template")
+		stackName = strings.Trim(notInStackName.ReplaceAllString(base, "-"), "-")
+		if checkStackName(stackName) != nil {
+			return nil, inputErrorf("no stack name can be made from %s: pass --stack-name", filepath.Base(path))
+		}
+	}
+	if err := checkStackName(stackName); err != nil {
+		return nil, &InputError{err}
+	}
+	if outDir == "" {
+		outDir = defaultOutDir
+	}
+	return &Assembly{Dir: outDir, Stacks: []*Stack{{
+		ID: stackName, Name: stackName, TemplateFile: path, plain: true, outDir: outDir,
+		Parameters: map[string]string{}, Tags: map[string]string{},
+	}}}, nil
+}

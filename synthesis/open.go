@@ -1,0 +1,204 @@
+package synthesis
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/synthesis/internal/lookup"
+)
+
+const (
+	defaultOutDir = "cdk.out"
+	// maxRuns stops an app that asks for something new each time.
+	maxRuns = 20
+)
+
+// Options say where an assembly comes from.
+type Options struct {
+	// App is an assembly's folder or a shell command. The default is "app" in cdk.json.
+	App string
+	// OutDir is where a command writes its assembly. The default is "output" in cdk.json, then cdk.out.
+	OutDir string
+	// Context holds the -c values, which outrank all other context.
+	Context map[string]string
+	// Dir is the project's folder, to which App and OutDir are relative. The default is the working folder.
+	Dir string
+	// Session is called at most once, and only to run a command. If it is nil or fails, the app runs
+	// with no default account, and only a lookup is an error.
+	Session func(context.Context) (*awsx.Session, error)
+	Events  event.Sink
+	// Stderr receives all that the app prints. If it is nil, the end of that goes into the error.
+	Stderr io.Writer
+}
+
+// Open reads an assembly's folder, or runs an app until it lacks no context. Answers to lookups are
+// saved in cdk.context.json. Apart from ctx's own, its error is an *InputError or an *AppError.
+func Open(ctx context.Context, opts Options) (*Assembly, error) {
+	if opts.App != "" && isDir(opts.path(opts.App)) {
+		return opts.readFolder(opts.path(opts.App))
+	}
+	project, err := readProject(opts)
+	if err != nil {
+		return nil, &InputError{err}
+	}
+	command := cmp.Or(opts.App, project.App)
+	switch {
+	case command == "":
+		return nil, inputErrorf("nothing to work on: pass --app or --template, or run in a folder whose cdk.json names an app")
+	case isDir(opts.path(command)):
+		return opts.readFolder(opts.path(command))
+	}
+	r := &run{Options: opts, project: project, failed: map[string]error{}}
+	r.OutDir = opts.path(cmp.Or(opts.OutDir, project.Output, defaultOutDir))
+	if r.App, err = r.command(command); err != nil {
+		return nil, err
+	}
+	r.session = sync.OnceValues(func() (*awsx.Session, error) {
+		if opts.Session == nil {
+			return nil, awsx.ErrNoCredentials
+		}
+		return opts.Session(ctx)
+	})
+	done := opts.Events.Task("", "synthesis")
+	a, err := r.settle(ctx)
+	if err != nil {
+		done("failed")
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	done("done")
+	return a, nil
+}
+
+func (o Options) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(o.Dir, name)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (o Options) readFolder(dir string) (*Assembly, error) {
+	a, err := readAssembly(dir)
+	if err != nil {
+		return nil, &InputError{err}
+	}
+	if len(a.missing) > 0 {
+		return nil, inputErrorf("the assembly in %s holds dummy values, as its app lacked the context %s; pass the app's command as --app", dir, a.missing[0].Key)
+	}
+	if len(o.Context) > 0 {
+		o.Events.Warnf("", "--context has no effect: %s is already synthesized", dir)
+	}
+	a.events = o.Events
+	return a, nil
+}
+
+// run is one Open of an app's command.
+type run struct {
+	Options
+	project *project
+	session func() (*awsx.Session, error)
+	failed  map[string]error // lookups, by key
+}
+
+func (r *run) settle(ctx context.Context) (*Assembly, error) {
+	env := r.environment(ctx)
+	if r.project.Build != "" {
+		if err := r.shell(ctx, r.project.Build, env); err != nil {
+			return nil, err
+		}
+	}
+	asked := map[string]bool{}
+	for range maxRuns {
+		a, err := r.synthesize(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		var fresh []missingContext
+		for _, m := range a.missing {
+			if !asked[m.Key] {
+				asked[m.Key], fresh = true, append(fresh, m)
+			}
+		}
+		if len(fresh) == 0 {
+			a.events = r.Events
+			return a, r.checkSettled(a)
+		}
+		if err := r.lookUp(ctx, fresh); err != nil {
+			return nil, &AppError{err}
+		}
+	}
+	return nil, appErrorf("the app still asks for new context after %d runs", maxRuns)
+}
+
+// checkSettled lets a failed lookup pass if the app has made it an error of the stacks that need it,
+// so that the others can still be deployed.
+func (r *run) checkSettled(a *Assembly) error {
+	for _, m := range a.missing {
+		cause := r.failed[m.Key]
+		if cause == nil {
+			return appErrorf("no progress: the app still asks for the context %s after it was given", m.Key)
+		}
+		reported := slices.ContainsFunc(a.Stacks, func(s *Stack) bool {
+			return slices.ContainsFunc(s.Messages, func(m Message) bool { return m.Level == LevelError && strings.Contains(m.Text, cause.Error()) })
+		})
+		if !reported {
+			return &AppError{cause}
+		}
+	}
+	return nil
+}
+
+func (r *run) lookUp(ctx context.Context, missing []missingContext) error {
+	for _, m := range missing {
+		if !lookup.Knows(m.Provider) {
+			return fmt.Errorf("the app needs the context %s from the provider %q, which unfold lacks; run cdk synth once to put it in %s", m.Key, m.Provider, contextFile)
+		}
+	}
+	session, err := r.session()
+	if err == nil {
+		session = session.InRegion(cmp.Or(session.Region(), lookup.Region(missing[0].Props)))
+		_, err = session.Identity(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("the app needs the context %s: %w", missing[0].Key, err)
+	}
+	answers, failures := make([]json.RawMessage, len(missing)), make([]error, len(missing))
+	var g errgroup.Group
+	g.SetLimit(8)
+	for i, m := range missing {
+		g.Go(func() error {
+			r.Events.Infof("", "looking up %s", m.Key)
+			answers[i], failures[i] = lookup.Answer(ctx, session, r.Events, m.Provider, m.Props)
+			return nil
+		})
+	}
+	_ = g.Wait()
+	found := map[string]json.RawMessage{}
+	for i, m := range missing {
+		if failures[i] == nil {
+			found[m.Key] = answers[i]
+			r.project.Context[m.Key] = answers[i]
+			continue
+		}
+		r.failed[m.Key] = errors.New("looking up " + m.Key + ": " + awsx.Explain(failures[i]))
+		r.project.Context[m.Key] = mustJSON(map[string]any{"$providerError": r.failed[m.Key].Error(), "$dontSaveContext": true})
+	}
+	return saveContext(r.path(contextFile), found)
+}

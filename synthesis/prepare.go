@@ -1,0 +1,172 @@
+package synthesis
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/template"
+)
+
+// Prepared is a template that refers to its assets where they will be published. Its macros have yet to run.
+type Prepared struct {
+	Root *template.Node
+	// Warnings include those about nested templates that are local files.
+	Warnings template.Diagnostics
+
+	stack *Stack
+	env   template.Env
+	// assets include those of every nested template that is itself an asset.
+	assets []*asset
+	// cdkStores matches, in a template, the names of the CDK's bucket and repository. It may be nil.
+	cdkStores *regexp.Regexp
+}
+
+// Prepare loads the stack's template, with no network call. It drops the check of CDK's bootstrap,
+// points references to CDK's bucket and repository at our own, and packages a plain template's local
+// paths. env's account and region may be empty if nothing is to be published.
+//
+// Apart from ctx's own, its error is that of [Stack.Err] or an *InputError.
+func (s *Stack) Prepare(ctx context.Context, env template.Env) (*Prepared, error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	if s.unsupported != "" {
+		return nil, inputErrorf("stack %s cannot be deployed: %s", s.ID, s.unsupported)
+	}
+	env.Account, env.Region = cmp.Or(env.Account, s.Account), cmp.Or(env.Region, s.Region)
+	if s.plain {
+		p, err := (&packager{ctx: ctx, stack: s, env: env, packed: map[packKey]*asset{}}).template(s.TemplateFile)
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), error(&InputError{err}))
+		}
+		return p, nil
+	}
+	root, err := template.Load(s.TemplateFile)
+	if err != nil {
+		return nil, &InputError{err}
+	}
+	p := &Prepared{Root: root, stack: s, env: env}
+	var qualifiers []string
+	for _, path := range s.assetManifests {
+		found, err := p.readAssets(path)
+		if err != nil {
+			return nil, &InputError{err}
+		}
+		qualifiers = append(qualifiers, found...)
+	}
+	if slices.Sort(qualifiers); len(qualifiers) > 0 {
+		either := func(placeholder, value string) string {
+			return "(?:" + regexp.QuoteMeta(placeholder) + "|" + regexp.QuoteMeta(cmp.Or(value, placeholder)) + ")"
+		}
+		p.cdkStores = regexp.MustCompile(`\bcdk-(?:` + strings.Join(slices.Compact(qualifiers), "|") + `)-(?:container-)?assets-(` +
+			either("${AWS::AccountId}", env.Account) + "-" + either("${AWS::Region}", env.Region) + `[\w-]*)`)
+	}
+	dropBootstrapCheck(root, s.bootstrapParam)
+	p.redirect(root)
+	return p, nil
+}
+
+// dropBootstrapCheck removes the parameter and rule that fail in an account without CDK's bootstrap.
+func dropBootstrapCheck(root *template.Node, ssmName string) {
+	const parameter, rule = "BootstrapVersion", "CheckBootstrapVersion"
+	name, _ := root.Get("Parameters", parameter, "Default").Scalar()
+	if name == "" || name != ssmName && !strings.HasPrefix(name, "/cdk-bootstrap/") {
+		return
+	}
+	drop := func(section, key string) {
+		if n := root.Get(section); n.Get(key) != nil && n.Delete(key) && len(n.Fields) == 0 {
+			root.Delete(section)
+		}
+	}
+	drop("Rules", rule)
+	used := false
+	root.Walk(func(n *template.Node) bool {
+		fn, arg := n.Call()
+		used = used || fn == "Ref" && arg.Text == parameter || strings.Contains(n.Text, "${"+parameter+"}")
+		return !used
+	})
+	if !used {
+		drop("Parameters", parameter)
+	}
+}
+
+// redirect rewrites the names of CDK's bucket and repository to ours.
+func (p *Prepared) redirect(root *template.Node) {
+	if p.cdkStores == nil {
+		return
+	}
+	root.Walk(func(n *template.Node) bool {
+		if n.Kind == template.String && strings.Contains(n.Text, "cdk-") {
+			n.Text = p.cdkStores.ReplaceAllStringFunc(n.Text, func(name string) string {
+				// A longer name, such as that of a bucket for logs, is another thing's.
+				where := p.cdkStores.FindStringSubmatch(name)[1]
+				if !strings.HasSuffix(where, "${AWS::Region}") && !strings.HasSuffix(where, "-"+p.env.Region) {
+					return name
+				}
+				return ourPrefix + where
+			})
+		}
+		return true
+	})
+}
+
+// Fetch reads a template that is no asset, by its URL. See [S3Fetch].
+type Fetch = func(ctx context.Context, url string) ([]byte, error)
+
+// Nested prepares the template of a nested stack, given its resolved TemplateURL. An asset is read
+// from disk, and anything else through fetch, which may be nil when offline. Each call returns a Root
+// of its own. The result has no asset that p lacks.
+func (p *Prepared) Nested(ctx context.Context, templateURL string, fetch Fetch) (*Prepared, error) {
+	location, ok := parseS3URL(templateURL)
+	if !ok {
+		return nil, inputErrorf("TemplateURL %q is not in S3; a local path works only where it is written out in a plain template", location.shown)
+	}
+	child := *p
+	child.Warnings = nil
+	var err error
+	switch a := p.find(location.bucket, location.key); {
+	case a != nil && a.nested != nil:
+		child.Root = a.nested.Root.Clone()
+	case a != nil && a.file.Path != "":
+		child.Root, err = template.Load(a.resolve(a.file.Path))
+	case fetch == nil:
+		return nil, fmt.Errorf("the template %s cannot be read offline", location.shown)
+	default:
+		var data []byte
+		if data, err = fetch(ctx, templateURL); err != nil {
+			return nil, fmt.Errorf("reading the template %s: %w", location.shown, err)
+		}
+		child.Root, err = template.Parse(location.shown, data)
+	}
+	if err != nil {
+		return nil, &InputError{err}
+	}
+	p.redirect(child.Root)
+	return &child, nil
+}
+
+// find returns the file asset bound for a bucket and key. A bucket that is not yet known matches any.
+func (p *Prepared) find(bucket, key string) *asset {
+	for _, a := range p.assets {
+		if !a.image && a.id == key && (a.store == bucket || strings.Contains(a.store+bucket, "${")) {
+			return a
+		}
+	}
+	return nil
+}
+
+// ReadLocal returns the content of the unzipped file asset bound for a bucket and key, such as an
+// AWS::Include snippet, if there is one and it can be read.
+func (p *Prepared) ReadLocal(bucket, key string) ([]byte, bool) {
+	a := p.find(bucket, key)
+	if a == nil || a.file.Path == "" || a.file.Packaging == "zip" {
+		return nil, false
+	}
+	data, err := os.ReadFile(a.resolve(a.file.Path))
+	return data, err == nil
+}

@@ -1,0 +1,107 @@
+package synthesis
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/synthesis/internal/archive"
+	"github.com/unfold/unfold/synthesis/internal/upload"
+)
+
+// uploadMemory bounds the buffers of all of a publisher's uploads together.
+const uploadMemory = 48 << 20
+
+type bucketKey string
+
+func (p *Publisher) publishFile(ctx context.Context, session *awsx.Session, a *asset) error {
+	to := upload.Target{Client: awsx.S3(session), Bucket: a.store, Key: a.id}
+	if a.ours { // Its name can be guessed, so someone else could have taken it.
+		id, err := session.Identity(ctx)
+		if err != nil {
+			return err
+		}
+		to.Owner = &id.Account
+	}
+	head, err := to.Client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &to.Bucket, Key: &to.Key, ExpectedBucketOwner: to.Owner})
+	// Without the right to list a bucket, a missing key is refused instead of reported.
+	if err != nil && awsx.Status(err) != 404 && !awsx.Denied(err) {
+		return err
+	}
+	if err == nil && aws.ToInt64(head.ContentLength) > 0 {
+		return nil
+	}
+	return p.report(a, func() error {
+		size, write, err := a.open(ctx)
+		if err != nil {
+			return err
+		}
+		send := func() error {
+			weight := min(upload.Memory(size), uploadMemory)
+			if err := p.memory.Acquire(ctx, weight); err != nil {
+				return err
+			}
+			defer p.memory.Release(weight)
+			return to.Stream(ctx, size, write)
+		}
+		if err = send(); !a.ours || !awsx.Is(err, "NoSuchBucket") {
+			return err
+		}
+		if err := p.once(ctx, bucketKey(a.store), func() error { return awsx.EnsureBucket(ctx, session, a.store, awsx.BucketOptions{}) }); err != nil {
+			return err
+		}
+		return send()
+	})
+}
+
+// open returns the asset's rough size, and a function that writes it and can be called again.
+func (a *asset) open(ctx context.Context) (size int64, write func(io.Writer) error, err error) {
+	if a.nested != nil {
+		body := a.nested.Root.CompactJSON()
+		return int64(len(body)), func(w io.Writer) error {
+			_, err := w.Write(body)
+			return err
+		}, nil
+	}
+	content := a.content
+	switch {
+	case content != nil:
+	case len(a.file.Executable) > 0:
+		var path string
+		if path, err = runProgram(ctx, a.dir, "", a.file.Executable); err == nil {
+			content, err = archive.File(a.resolve(path))
+		}
+	case a.file.Packaging == "zip":
+		content, err = archive.Zip(a.resolve(a.file.Path))
+	default:
+		content, err = archive.File(a.resolve(a.file.Path))
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	return content.Size, func(w io.Writer) error {
+		digest, err := content.Write(w)
+		if err == nil && digest != cmp.Or(a.digest, digest) { // The wrong content would stay under this key for good.
+			err = fmt.Errorf("%s has changed since the template was read", a.file.Path)
+		}
+		return err
+	}, nil
+}
+
+// runProgram returns what a program prints, trimmed. Its arguments stay out of the error, as they may be secret.
+func runProgram(ctx context.Context, dir, stdin string, args []string, env ...string) (string, error) {
+	cmd, stdout, stderr := exec.CommandContext(ctx, args[0], args[1:]...), &tail{}, &tail{}
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, strings.NewReader(stdin), stdout, stderr, programGrace
+	cmd.Env = append(cmd.Environ(), env...)
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("%s failed: %w%s", strings.Join(args[:min(2, len(args))], " "), err, cmp.Or(stderr.String(), stdout.String()))
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}

@@ -1,0 +1,249 @@
+package synthesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/synthesis/internal/role"
+)
+
+// hashLength is that of the SHA-256, in hex, that nearly every asset has in its key or tag.
+const hashLength = 64
+
+// Publisher uploads assets with one session's credentials, each at most once. It is safe for concurrent use.
+type Publisher struct {
+	session *awsx.Session
+	events  event.Sink
+	memory  *semaphore.Weighted // bytes of upload buffers
+	checks  *semaphore.Weighted // assets in progress
+	builds  *semaphore.Weighted
+
+	mu      sync.Mutex
+	assets  map[place]*asset
+	byHash  map[string][]*asset
+	others  []*asset // those with no hash in their key
+	tasks   map[any]*task
+	started []*asset
+}
+
+// task is work that is done once, however many wait for it.
+type task struct {
+	done      chan struct{}
+	err       error
+	cancelled bool // it ended with the context of the caller that began it
+}
+
+// NewPublisher returns a publisher for the stacks of the session's account, in any region.
+func NewPublisher(session *awsx.Session, events event.Sink) *Publisher {
+	return &Publisher{
+		session: session, events: events,
+		memory: semaphore.NewWeighted(uploadMemory), checks: semaphore.NewWeighted(32), builds: semaphore.NewWeighted(1),
+		assets: map[place]*asset{}, byHash: map[string][]*asset{}, tasks: map[any]*task{},
+	}
+}
+
+// Add makes a template's assets known, with no call. Each is published when it is first waited for.
+func (p *Publisher) Add(prepared *Prepared) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range prepared.assets {
+		if p.assets[a.place] != nil {
+			continue
+		}
+		p.assets[a.place] = a
+		if found := hashes(a.id); len(found) > 0 {
+			p.byHash[found[0]] = append(p.byHash[found[0]], a)
+		} else {
+			p.others = append(p.others, a)
+		}
+	}
+}
+
+// Start is Add, and begins to publish all of the template's assets in the background, under ctx.
+func (p *Publisher) Start(ctx context.Context, prepared *Prepared) {
+	p.Add(prepared)
+	for _, a := range prepared.assets {
+		p.begin(ctx, a)
+	}
+}
+
+// WaitFor publishes, or waits for, the known assets whose key or tag a resolved value mentions.
+func (p *Publisher) WaitFor(ctx context.Context, properties any) error {
+	var needed []*asset
+	p.mu.Lock()
+	if len(p.assets) > 0 {
+		eachString(properties, func(s string) {
+			for _, hash := range hashes(s) {
+				needed = append(needed, p.byHash[hash]...)
+			}
+			for _, a := range p.others {
+				if strings.Contains(s, a.id) {
+					needed = append(needed, a)
+				}
+			}
+		})
+	}
+	p.mu.Unlock()
+	// Stacks in several regions share an asset's hash. Wait only for the copy that is named, if one is.
+	named := slices.DeleteFunc(slices.Clone(needed), func(a *asset) bool {
+		found := false
+		eachString(properties, func(s string) { found = found || strings.Contains(s, a.store) })
+		return !found
+	})
+	return p.await(ctx, slices.DeleteFunc(needed, func(a *asset) bool {
+		return !slices.Contains(named, a) && slices.ContainsFunc(named, func(b *asset) bool { return b.id == a.id })
+	}))
+}
+
+// WaitObject is WaitFor for one S3 object. It returns at once if that is no known asset.
+func (p *Publisher) WaitObject(ctx context.Context, bucket, key string) error {
+	p.mu.Lock()
+	a := p.assets[place{store: bucket, id: key}]
+	p.mu.Unlock()
+	if a == nil {
+		return nil
+	}
+	return p.await(ctx, []*asset{a})
+}
+
+// Wait waits for all that has been begun, and returns every failure.
+func (p *Publisher) Wait(ctx context.Context) error {
+	p.mu.Lock()
+	started := slices.Clone(p.started)
+	p.mu.Unlock()
+	var failures []error
+	for _, a := range started {
+		p.mu.Lock()
+		t := p.tasks[a.place]
+		p.mu.Unlock()
+		select {
+		case <-t.done:
+			failures = append(failures, t.err)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (p *Publisher) await(ctx context.Context, assets []*asset) error {
+	for _, a := range assets {
+		p.begin(ctx, a)
+	}
+	for _, a := range assets {
+		if err := p.once(ctx, a.place, func() error { return p.publish(ctx, a) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Publisher) begin(ctx context.Context, a *asset) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tasks[a.place] == nil {
+		p.started = append(p.started, a)
+	}
+	p.launch(ctx, a.place, func() error { return p.publish(ctx, a) })
+}
+
+// launch returns the task for a key, beginning it if need be. The caller holds p.mu.
+func (p *Publisher) launch(ctx context.Context, key any, work func() error) *task {
+	if t := p.tasks[key]; t != nil && !t.cancelled {
+		return t
+	}
+	t := &task{done: make(chan struct{})}
+	p.tasks[key] = t
+	go func() {
+		err := work()
+		p.mu.Lock()
+		t.err, t.cancelled = err, err != nil && ctx.Err() != nil
+		p.mu.Unlock()
+		close(t.done)
+	}()
+	return t
+}
+
+// once does work unless it has been done for the key, and waits for it. One caller's cancellation does not fail another.
+func (p *Publisher) once(ctx context.Context, key any, work func() error) error {
+	for ctx.Err() == nil {
+		p.mu.Lock()
+		t := p.launch(ctx, key, work)
+		p.mu.Unlock()
+		select {
+		case <-t.done:
+			if !t.cancelled {
+				return t.err
+			}
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (p *Publisher) publish(ctx context.Context, a *asset) error {
+	if err := p.checks.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.checks.Release(1)
+	session, err := role.Assume(ctx, p.session.InRegion(a.region), p.events, a.role, a.externalID)
+	if err == nil && a.image {
+		err = p.publishImage(ctx, session, a)
+	} else if err == nil {
+		err = p.publishFile(ctx, session, a)
+	}
+	if err != nil {
+		return fmt.Errorf("publishing the asset %s to %s: %w", a.label, a.store, err)
+	}
+	return nil
+}
+
+// report runs the slow part of publishing as a task that the user can see.
+func (p *Publisher) report(a *asset, work func() error) error {
+	done := p.events.Task(a.stack, "asset "+a.label)
+	if err := work(); err != nil {
+		done("failed")
+		return err
+	}
+	done("published")
+	return nil
+}
+
+// hashes returns the last hashLength digits of each run of hex digits in s that is long enough.
+func hashes(s string) (found []string) {
+	start := 0
+	for i := 0; i <= len(s) && len(s)-start >= hashLength; i++ {
+		if i < len(s) && ('0' <= s[i] && s[i] <= '9' || 'a' <= s[i] && s[i] <= 'f') {
+			continue
+		}
+		// A prefix that ends in a hex digit makes the run longer, and the hash is its end.
+		if i-start >= hashLength {
+			found = append(found, s[i-hashLength:i])
+		}
+		start = i + 1
+	}
+	return found
+}
+
+func eachString(value any, visit func(string)) {
+	switch v := value.(type) {
+	case string:
+		visit(v)
+	case []any:
+		for _, member := range v {
+			eachString(member, visit)
+		}
+	case map[string]any:
+		for _, member := range v {
+			eachString(member, visit)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package synthesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/template"
+)
+
+type s3Location struct {
+	bucket, key, version, region string
+	shown                        string // without the query, which may hold a signature
+}
+
+// s3Host matches S3's own hosts, with the bucket if it is virtual-hosted, and the region if it is given.
+var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:-fips)?(?:\.dualstack)?(?:[.-]([a-z]+(?:-[a-z]+)+-\d+))?\.`)
+
+// parseS3URL reads s3://, virtual-hosted and path-style URLs. It does not use net/url for the host,
+// which may hold an unknown's description. Any other host is taken for a path-style endpoint.
+func parseS3URL(raw string) (l s3Location, ok bool) {
+	var query string
+	l.shown, query, _ = strings.Cut(raw, "?")
+	values, _ := url.ParseQuery(query)
+	l.version = values.Get("versionId")
+	scheme, rest, _ := strings.Cut(l.shown, "://")
+	host, path, _ := strings.Cut(rest, "/")
+	switch scheme {
+	case "s3":
+		l.bucket, l.key = host, path
+	case "https", "http":
+		if decoded, err := url.PathUnescape(path); err == nil {
+			path = decoded
+		}
+		if match := s3Host.FindStringSubmatch(host); match != nil {
+			l.bucket, l.key, l.region = match[1], path, match[2]
+		}
+		if l.bucket == "" {
+			l.bucket, l.key, _ = strings.Cut(path, "/")
+		}
+	}
+	return l, l.bucket != "" && l.key != ""
+}
+
+// S3Fetch returns a Fetch that reads from S3 with the session's credentials. It never contacts the
+// URL's own host: the URL only names the bucket and key.
+func S3Fetch(session *awsx.Session) Fetch {
+	return func(ctx context.Context, raw string) ([]byte, error) {
+		l, ok := parseS3URL(raw)
+		if !ok {
+			return nil, fmt.Errorf("%s is not in S3", l.shown)
+		}
+		in := &s3.GetObjectInput{Bucket: &l.bucket, Key: &l.key}
+		if l.version != "" {
+			in.VersionId = aws.String(l.version)
+		}
+		out, err := awsx.S3(session.InRegion(l.region)).GetObject(ctx, in)
+		if region := bucketRegion(err); region != "" {
+			out, err = awsx.S3(session.InRegion(region)).GetObject(ctx, in)
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer out.Body.Close()
+		return io.ReadAll(io.LimitReader(out.Body, template.MaxBytes+1)) // One byte more, so that the parser refuses it.
+	}
+}
+
+// bucketRegion returns the region to which S3 redirects a failed call, if it does.
+func bucketRegion(err error) string {
+	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
+		return reply.Response.Header.Get("X-Amz-Bucket-Region")
+	}
+	return ""
+}
