@@ -1,0 +1,149 @@
+package analyzer
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// Server is what planning must know about the provider of a resource.
+type Server struct {
+	Tier string
+	// Replacement and Claims are the provider's methods of those names.
+	Replacement func(old, props map[string]any) (always, maybe []string)
+	Claims      func(props map[string]any) []string
+
+	Taggable, DeleteFirst, WriteAhead, Snapshots bool
+	// UpdatePolicies lists the UpdatePolicy keys that the provider honours.
+	UpdatePolicies []string
+}
+
+// Decide sets the step's action from its Prior and what it wants. Planning,
+// applying and recovery all call it, with more of the values known each time.
+func (s *Step) Decide(server Server) error {
+	s.Tier, s.Causes, s.MayReplace, s.DeleteFirst, s.Disposal = server.Tier, nil, false, false, s.UpdateReplacePolicy
+	if !server.Taggable {
+		s.Tags = nil
+	}
+	prior := s.Prior
+	switch {
+	case prior == nil:
+		s.Action = Create
+	case prior.Broken:
+		s.Action, s.DeleteFirst, s.Disposal, s.Causes = Replace, true, template.PolicyDelete, []string{"its creation failed"}
+	case prior.Type != s.Type:
+		s.Action, s.Causes = Replace, []string{"Type"}
+	case prior.Imported:
+		s.Action = Update
+	case !Same(prior.Properties, s.Properties):
+		return s.decideChange(server)
+	case prior.Attempted != nil || prior.Incomplete || !maps.Equal(prior.Tags, s.Tags):
+		s.Action = Update
+	case s.TakesOver() || prior.DeletionPolicy != s.DeletionPolicy || prior.UpdateReplacePolicy != s.UpdateReplacePolicy:
+		s.Action = Record
+	default:
+		s.Action = Keep
+	}
+	return nil
+}
+
+func (s *Step) decideChange(server Server) error {
+	always, maybe := server.Replacement(s.Prior.Properties, s.Properties)
+	if len(always) == 0 {
+		s.Action, s.Causes, s.MayReplace = Update, maybe, len(maybe) > 0
+		return nil
+	}
+	s.Causes = always
+	return s.MustReplace(server)
+}
+
+// MustReplace turns the step into a replacement, unless the new resource would need the old one's name.
+func (s *Step) MustReplace(server Server) error {
+	s.Action, s.MayReplace, s.DeleteFirst = Replace, false, server.DeleteFirst
+	if claim, clash := common(server.Claims(s.Prior.Properties), server.Claims(s.Properties)); clash && !s.DeleteFirst {
+		return fmt.Errorf("a change to %s needs a new %s, which cannot take the custom name %q while the old one exists: change the name too",
+			strings.Join(s.Causes, ", "), s.Type, claim)
+	}
+	return nil
+}
+
+func common(a, b []string) (string, bool) {
+	for _, member := range a {
+		if slices.Contains(b, member) {
+			return member, true
+		}
+	}
+	return "", false
+}
+
+// CheckUpdatePolicy refuses an update that would trigger an UpdatePolicy that the provider cannot carry out.
+func (s *Step) CheckUpdatePolicy(server Server) error {
+	if s.Action != Update {
+		return nil
+	}
+	changed := ChangedProperties(s.Old(), s.Properties)
+	for _, key := range slices.Sorted(maps.Keys(s.UpdatePolicy)) {
+		if text, _ := template.Text(s.UpdatePolicy[key]); strings.EqualFold(text, "false") || slices.Contains(server.UpdatePolicies, key) {
+			continue
+		}
+		if property, triggered := common(changed, updatePolicyTriggers(key, changed)); triggered {
+			return fmt.Errorf("the change to %s would trigger UpdatePolicy %s, which only CloudFormation can carry out; "+
+				"pass --ignore-update-policy to update without it", property, key)
+		}
+	}
+	return nil
+}
+
+// updatePolicyTriggers returns the properties whose change sets a policy off. Any change sets off one that we do not know.
+func updatePolicyTriggers(policy string, changed []string) []string {
+	switch policy {
+	case "AutoScalingRollingUpdate", "AutoScalingReplacingUpdate", "AutoScalingInstanceRefresh":
+		return []string{"LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy", "PlacementGroup", "VPCZoneIdentifier", "InstanceId"}
+	case "AutoScalingScheduledAction":
+		return nil // it asks that unchanged group sizes be left alone, and a patch never sends them
+	case "UseOnlineResharding":
+		return []string{"NumNodeGroups", "NodeGroupConfiguration"}
+	case "EnableVersionUpgrade":
+		return []string{"EngineVersion", "ElasticsearchVersion"}
+	}
+	return changed
+}
+
+// Removals returns the steps that end the given resources.
+func Removals(record *state.Record, leaving []*state.Resource) []*Step {
+	steps := make([]*Step, len(leaving))
+	for i, r := range leaving {
+		s := &Step{Address: r.Address, Type: r.Type, Tier: r.Tier, Action: Delete, Prior: r, Disposal: r.Disposal}
+		if r.Phase == state.Live {
+			s.Disposal = r.DeletionPolicy
+			for path := r.Address.Stack; path != state.Root; path = path.Owner().Stack {
+				// A retained nested stack keeps all that it holds.
+				if owner := record.Live(path.Owner()); owner != nil && Retains(owner.DeletionPolicy) && slices.Contains(leaving, owner) {
+					s.Disposal = template.PolicyRetain
+				}
+			}
+		}
+		if Retains(s.Disposal) && !r.Broken {
+			s.Action = Retain
+		}
+		steps[i] = s
+	}
+	return steps
+}
+
+// CheckSnapshot refuses a step whose policy asks for a snapshot that cannot be taken.
+func (s *Step) CheckSnapshot(serverOf func(*state.Resource) (Server, error)) error {
+	if s.Disposal != template.PolicySnapshot || s.Action != Delete && s.Action != Replace && !s.MayReplace {
+		return nil
+	}
+	server, err := serverOf(s.Prior)
+	if err == nil && !server.Snapshots {
+		err = fmt.Errorf("its policy is Snapshot, and unfold cannot take a snapshot of %s; "+
+			"take one by hand, then deploy with the policy set to Delete or Retain", s.Prior.Type)
+	}
+	return err
+}

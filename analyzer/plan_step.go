@@ -1,0 +1,157 @@
+package analyzer
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/catalogue"
+)
+
+// Action is what a step does to a resource.
+type Action string
+
+const (
+	Keep    Action = "keep"
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	// Retain drops a resource from the stack and leaves it in the account.
+	Retain Action = "retain"
+	// Record changes only what state says, such as a DeletionPolicy or a logical ID.
+	Record Action = "record"
+)
+
+// NestedStack is the type whose resources the planner looks inside.
+const NestedStack = "AWS::CloudFormation::Stack"
+
+// Step is the plan for one resource.
+type Step struct {
+	Address state.Address
+	Type    string
+	Pos     template.Pos
+	Action  Action
+
+	// Prior is the resource as state has it, or nil. When the step takes over one
+	// that was renamed, retained or due for deletion, it is that resource.
+	Prior *state.Resource
+	// Displaces is the live resource that gives way to a Prior that was taken over.
+	Displaces *state.Resource
+	// Clears is a resource on its way out whose name the step needs, and so deletes first.
+	Clears *state.Resource
+
+	// Config is what the template wants. It may hold unknowns.
+	state.Config
+	Tier                                string
+	DependsOn                           []state.Address
+	DeletionPolicy, UpdateReplacePolicy string
+	UpdatePolicy                        map[string]any
+
+	// Causes names the properties that force a replacement, or that may.
+	Causes []string
+	// MayReplace marks an update that could turn out to be a replacement.
+	MayReplace bool
+	// DeleteFirst marks a replacement that removes Prior before it creates.
+	DeleteFirst bool
+	// Disposal is the policy that Prior meets if it is deleted or replaced.
+	Disposal string
+	// After lists the changing resources whose new values this step awaits.
+	After []state.Address
+
+	// Nested is the plan of a nested stack.
+	Nested *Plan
+}
+
+// TakesOver reports whether Prior comes from another address or from outside the live stack.
+func (s *Step) TakesOver() bool {
+	return s.Prior != nil && s.Action != Delete && s.Action != Retain && (s.Prior.Phase != state.Live || s.Prior.Address != s.Address)
+}
+
+// TakesBack reports whether the step adopts a resource that was retained.
+func (s *Step) TakesBack() bool { return s.TakesOver() && s.Prior.Phase == state.Retained }
+
+// DestroysData reports whether the step deletes, or may delete, a resource that holds data.
+func (s *Step) DestroysData() bool {
+	if s.Clears != nil && holdsData(s.Clears) || s.Displaces != nil && !Retains(s.Disposal) && holdsData(s.Displaces) {
+		return true
+	}
+	losesPrior := s.Action == Delete || s.Action == Replace || s.MayReplace
+	return losesPrior && !Retains(s.Disposal) && holdsData(s.Prior)
+}
+
+func holdsData(r *state.Resource) bool {
+	t, known := catalogue.Lookup(r.Type)
+	// A nested stack's resources have steps of their own.
+	return known && t.Stateful && !r.Broken && r.Type != NestedStack
+}
+
+// Retains reports whether a policy leaves an established resource in place.
+func Retains(policy string) bool { return policy == template.PolicyRetain || policy == template.PolicyRetainExceptOnCreate }
+
+// Security says whether the step changes permissions or security-group rules.
+func (s *Step) Security() (access, network bool) {
+	t, known := catalogue.Lookup(s.Type)
+	if !known || s.Action == Keep || s.Action == Record || s.Action == Retain {
+		return false, false
+	}
+	for _, name := range ChangedProperties(s.Old(), s.Properties) {
+		scrutiny := []catalogue.Scrutiny{t.Scrutiny}
+		if p := t.Properties[name]; p != nil {
+			scrutiny = append(scrutiny, p.Scrutiny)
+		}
+		access = access || slices.ContainsFunc(scrutiny, catalogue.Scrutiny.GrantsAccess) || name == "PermissionsBoundary"
+		network = network || slices.ContainsFunc(scrutiny, catalogue.Scrutiny.IsNetworkRule)
+	}
+	return access, network
+}
+
+// Old returns the properties before the step.
+func (s *Step) Old() map[string]any {
+	if s.Prior == nil {
+		return nil
+	}
+	return s.Prior.Properties
+}
+
+// NeedsConsent reports whether a deploy must ask before it takes the step.
+func (s *Step) NeedsConsent() bool {
+	access, network := s.Security()
+	return access || network || s.DestroysData() || s.TakesBack()
+}
+
+// Plan is what a deploy would do to one stack.
+type Plan struct {
+	// Steps holds the template's resources, dependencies first, and then those that go.
+	Steps []*Step
+	// Outputs holds the outputs that the stack will have, and OldOutputs those that it has.
+	Outputs    []template.Output
+	OldOutputs map[string]state.Output
+	// Settings describes the changes that belong to no resource or output.
+	Settings []string
+	// Deferred says why the stack cannot be planned until earlier work is done.
+	Deferred string
+	// Source stands for a deferred stack's template and parameters, so that a digest covers them.
+	Source string
+}
+
+// All yields every step, each nested stack's after its own.
+func (p *Plan) All() iter.Seq[*Step] {
+	return func(yield func(*Step) bool) { p.each(yield) }
+}
+
+func (p *Plan) each(yield func(*Step) bool) bool {
+	for _, s := range p.Steps {
+		if !yield(s) || s.Nested != nil && !s.Nested.each(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Empty reports whether the plan changes nothing at all.
+func (p *Plan) Empty() bool {
+	return p.Deferred == "" && len(p.Settings) == 0 && len(p.OutputChanges()) == 0 &&
+		!slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action != Keep })
+}
