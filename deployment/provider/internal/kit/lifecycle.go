@@ -75,6 +75,7 @@ func (p *resource[P]) Update(ctx context.Context, r *provider.Request) (provider
 // may be about something that the resource names.
 func (p *resource[P]) outcome(ctx context.Context, op *Op[P], err error) (provider.Result, error) {
 	if err == nil {
+		op.Current.Private = nil
 		return op.Current, nil
 	}
 	if awsx.Is(err, p.spec.Gone...) {
@@ -87,7 +88,9 @@ func (p *resource[P]) outcome(ctx context.Context, op *Op[P], err error) (provid
 
 func (p *resource[P]) Read(ctx context.Context, r *provider.Request) (provider.Result, error) {
 	op, _ := p.op(r, r.Props)
-	return p.read(ctx, op, op.Current)
+	result, err := p.read(ctx, op, op.Current)
+	result.Private = nil
+	return result, err
 }
 
 func (p *resource[P]) read(ctx context.Context, op *Op[P], current provider.Result) (provider.Result, error) {

@@ -54,6 +54,7 @@ func (p *resource[P]) prepare(ctx context.Context, op *Op[P]) error {
 		if err = Ignore(err, p.spec.Gone...); err != nil {
 			return err
 		}
+		op.Before = before
 		return op.Note(ctx, noteBefore, "["+strings.Join(before, " ")+"]")
 	case op.generated || p.spec.Anonymous || p.spec.Tags != nil && !p.spec.Overwrites:
 		return nil
@@ -100,7 +101,8 @@ func (p *resource[P]) Find(ctx context.Context, r *provider.Request) (provider.R
 		return Fail(provider.ErrNotFound)
 	}
 	result, err := p.find(ctx, op)
-	if malformed(err) { // and AWS refused Create for the same reason
+	// AWS refused Create for the same reasons.
+	if malformed(err) || errors.Is(err, provider.ErrExists) && !op.generated {
 		return Fail(provider.ErrNotFound)
 	}
 	return result, err

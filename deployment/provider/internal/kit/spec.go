@@ -38,6 +38,7 @@ type Spec[P any] struct {
 	// ID computes the ID that Create will return.
 	ID func(op *Op[P]) string
 	// Search looks up the ID of whatever holds the resource's place, or returns "".
+	// It returns ErrExists for a holder that cannot be read.
 	Search func(ctx context.Context, op *Op[P]) (string, error)
 	// List is for an API with no name, token or tag. It returns, oldest first,
 	// the IDs of all that these properties could have made.
@@ -76,6 +77,8 @@ type Call struct {
 	// Name is the custom or generated name. It is for Create, ID and Search:
 	// later steps go by Current.ID, since the resource may have been imported.
 	Name string
+	// Before is what Spec.List gave just before Create.
+	Before []string
 
 	generated bool
 }
@@ -141,6 +144,19 @@ func Made(id, ref string, attrs ...string) provider.Result {
 	}
 	return result
 }
+
+const pendingKey = "pending"
+
+// Pending marks what Create or Read returns as not yet usable, which saves Finish a poll when it is.
+func Pending(result provider.Result, pending bool) provider.Result {
+	if pending {
+		result.Private = map[string]string{pendingKey: "yes"}
+	}
+	return result
+}
+
+// Pending reports whether the resource was last seen not yet usable.
+func (c *Call) Pending() bool { return c.Current.Private[pendingKey] != "" }
 
 // Fail is the return of a Create or Read that failed.
 func Fail(err error) (provider.Result, error) { return provider.Result{}, err }

@@ -14,6 +14,8 @@ type Tagging struct {
 	List   func(ctx context.Context, c *Call) (map[string]string, error)
 	Add    func(ctx context.Context, c *Call, tags map[string]string) error
 	Remove func(ctx context.Context, c *Call, keys []string) error
+	// Replace stands in for Add and Remove where the API writes only the whole set.
+	Replace func(ctx context.Context, c *Call, tags map[string]string) error
 }
 
 func (t *Tagging) update(ctx context.Context, c *Call) error {
@@ -23,6 +25,15 @@ func (t *Tagging) update(ctx context.Context, c *Call) error {
 // Change takes the tags from old to want, and leaves all others alone.
 func (t *Tagging) Change(ctx context.Context, c *Call, old, want map[string]string) error {
 	add, remove := DiffTags(old, want)
+	if t.Replace != nil && len(add)+len(remove) > 0 {
+		tags, err := t.List(ctx, c)
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(remove, key) })
+		maps.Copy(tags, add)
+		return t.Replace(ctx, c, tags)
+	}
 	// Removing first keeps within the limit on their number.
 	if len(remove) > 0 {
 		if err := t.Remove(ctx, c, remove); err != nil {
