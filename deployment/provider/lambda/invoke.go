@@ -2,6 +2,7 @@ package lambda
 
 import (
 	"context"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -19,6 +20,7 @@ func EventInvokeConfig() provider.Provider {
 	id := func(op *kit.Op[invokeConfig]) string {
 		return aws.ToString(op.P.FunctionName) + "|" + aws.ToString(op.P.Qualifier)
 	}
+	claims := onFunction("FunctionName", "Qualifier")
 	// The call replaces the whole configuration, so what is left out returns to its default.
 	put := func(ctx context.Context, op *kit.Op[invokeConfig]) error {
 		return kit.Err(client(op.Call).PutFunctionEventInvokeConfig(ctx, &op.P.PutFunctionEventInvokeConfigInput))
@@ -27,7 +29,7 @@ func EventInvokeConfig() provider.Provider {
 		Type:     "AWS::Lambda::EventInvokeConfig",
 		Gone:     []string{notFound},
 		NotYet:   notYet(),
-		Claims:   onFunction("FunctionName", "Qualifier"),
+		Claims:   claims,
 		Parents:  onFunction("FunctionName"),
 		Inherits: true,
 		ID:       id,
@@ -36,6 +38,13 @@ func EventInvokeConfig() provider.Provider {
 				return kit.Fail(err)
 			}
 			return kit.Made(id(op), id(op)), nil
+		},
+		// Where the stack held one already, Find cannot tell whether Create wrote over it.
+		Finish: func(ctx context.Context, op *kit.Op[invokeConfig]) error {
+			if !slices.ContainsFunc(claims(op.Props), op.Holds) {
+				return nil
+			}
+			return put(ctx, op)
 		},
 		Read: func(ctx context.Context, op *kit.Op[invokeConfig]) (provider.Result, error) {
 			if _, err := client(op.Call).GetFunctionEventInvokeConfig(ctx, &lambda.GetFunctionEventInvokeConfigInput{FunctionName: op.Part(0), Qualifier: op.Part(1)}); err != nil {

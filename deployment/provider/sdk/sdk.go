@@ -6,42 +6,71 @@ import (
 	"slices"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/apigateway"
+	"github.com/unfold/unfold/deployment/provider/apigatewayv2"
 	"github.com/unfold/unfold/deployment/provider/cdk"
+	"github.com/unfold/unfold/deployment/provider/cloudwatch"
 	"github.com/unfold/unfold/deployment/provider/dynamodb"
+	"github.com/unfold/unfold/deployment/provider/ecr"
+	"github.com/unfold/unfold/deployment/provider/events"
 	"github.com/unfold/unfold/deployment/provider/iam"
+	"github.com/unfold/unfold/deployment/provider/kms"
 	"github.com/unfold/unfold/deployment/provider/lambda"
 	"github.com/unfold/unfold/deployment/provider/logs"
+	"github.com/unfold/unfold/deployment/provider/route53"
 	"github.com/unfold/unfold/deployment/provider/s3"
+	"github.com/unfold/unfold/deployment/provider/secretsmanager"
 	"github.com/unfold/unfold/deployment/provider/sns"
 	"github.com/unfold/unfold/deployment/provider/sqs"
 	"github.com/unfold/unfold/deployment/provider/ssm"
+	"github.com/unfold/unfold/deployment/provider/stepfunctions"
 )
 
 // constructors is never changed.
 var constructors = map[string]func() provider.Provider{
-	"AWS::CDK::Metadata":              cdk.Metadata,
-	"AWS::DynamoDB::Table":            dynamodb.Table,
-	"AWS::IAM::InstanceProfile":       iam.InstanceProfile,
-	"AWS::IAM::ManagedPolicy":         iam.ManagedPolicy,
-	"AWS::IAM::Policy":                iam.Policy,
-	"AWS::IAM::Role":                  iam.Role,
-	"AWS::Lambda::Alias":              lambda.Alias,
-	"AWS::Lambda::EventInvokeConfig":  lambda.EventInvokeConfig,
-	"AWS::Lambda::EventSourceMapping": lambda.EventSourceMapping,
-	"AWS::Lambda::Function":           lambda.Function,
-	"AWS::Lambda::LayerVersion":       lambda.LayerVersion,
-	"AWS::Lambda::Permission":         lambda.Permission,
-	"AWS::Lambda::Url":                lambda.URL,
-	"AWS::Lambda::Version":            lambda.Version,
-	"AWS::Logs::LogGroup":             logs.LogGroup,
-	"AWS::S3::Bucket":                 s3.Bucket,
-	"AWS::S3::BucketPolicy":           s3.BucketPolicy,
-	"AWS::SNS::Subscription":          sns.Subscription,
-	"AWS::SNS::Topic":                 sns.Topic,
-	"AWS::SNS::TopicPolicy":           sns.TopicPolicy,
-	"AWS::SQS::Queue":                 sqs.Queue,
-	"AWS::SQS::QueuePolicy":           sqs.QueuePolicy,
-	"AWS::SSM::Parameter":             ssm.Parameter,
+	"AWS::ApiGateway::Account":         apigateway.Account,
+	"AWS::ApiGateway::Deployment":      apigateway.Deployment,
+	"AWS::ApiGateway::Method":          apigateway.Method,
+	"AWS::ApiGateway::Resource":        apigateway.Resource,
+	"AWS::ApiGateway::RestApi":         apigateway.RestAPI,
+	"AWS::ApiGateway::Stage":           apigateway.Stage,
+	"AWS::ApiGatewayV2::Api":           apigatewayv2.API,
+	"AWS::ApiGatewayV2::Integration":   apigatewayv2.Integration,
+	"AWS::ApiGatewayV2::Route":         apigatewayv2.Route,
+	"AWS::ApiGatewayV2::Stage":         apigatewayv2.Stage,
+	"AWS::CDK::Metadata":               cdk.Metadata,
+	"AWS::CloudWatch::Alarm":           cloudwatch.Alarm,
+	"AWS::DynamoDB::Table":             dynamodb.Table,
+	"AWS::ECR::Repository":             ecr.Repository,
+	"AWS::Events::EventBus":            events.EventBus,
+	"AWS::Events::Rule":                events.Rule,
+	"AWS::IAM::InstanceProfile":        iam.InstanceProfile,
+	"AWS::IAM::ManagedPolicy":          iam.ManagedPolicy,
+	"AWS::IAM::Policy":                 iam.Policy,
+	"AWS::IAM::Role":                   iam.Role,
+	"AWS::KMS::Alias":                  kms.Alias,
+	"AWS::KMS::Key":                    kms.Key,
+	"AWS::Lambda::Alias":               lambda.Alias,
+	"AWS::Lambda::EventInvokeConfig":   lambda.EventInvokeConfig,
+	"AWS::Lambda::EventSourceMapping":  lambda.EventSourceMapping,
+	"AWS::Lambda::Function":            lambda.Function,
+	"AWS::Lambda::LayerVersion":        lambda.LayerVersion,
+	"AWS::Lambda::Permission":          lambda.Permission,
+	"AWS::Lambda::Url":                 lambda.URL,
+	"AWS::Lambda::Version":             lambda.Version,
+	"AWS::Logs::LogGroup":              logs.LogGroup,
+	"AWS::Route53::RecordSet":          route53.RecordSet,
+	"AWS::Route53::RecordSetGroup":     route53.RecordSetGroup,
+	"AWS::S3::Bucket":                  s3.Bucket,
+	"AWS::S3::BucketPolicy":            s3.BucketPolicy,
+	"AWS::SNS::Subscription":           sns.Subscription,
+	"AWS::SNS::Topic":                  sns.Topic,
+	"AWS::SNS::TopicPolicy":            sns.TopicPolicy,
+	"AWS::SQS::Queue":                  sqs.Queue,
+	"AWS::SQS::QueuePolicy":            sqs.QueuePolicy,
+	"AWS::SSM::Parameter":              ssm.Parameter,
+	"AWS::SecretsManager::Secret":      secretsmanager.Secret,
+	"AWS::StepFunctions::StateMachine": stepfunctions.StateMachine,
 }
 
 // Lookup returns the provider of a type, such as "AWS::SQS::Queue".

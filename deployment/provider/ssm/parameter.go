@@ -54,7 +54,11 @@ func Parameter() provider.Provider {
 				return err
 			}
 			op.Current = parameterResult(op.Call, op.Current.ID, in.Type, in.Value)
-			return validated(ctx, op, out.Version)
+			if err := validated(ctx, op, out.Version); err != nil || out.Version > 1 || op.NewTags() == nil {
+				return err
+			}
+			// It had been deleted by hand, and the call made it again.
+			return parameterTags().Add(ctx, op.Call, op.NewTags())
 		},
 		Delete: func(ctx context.Context, op *kit.Op[parameter]) error {
 			return kit.Err(client(op.Call).DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: op.ID()}))

@@ -75,7 +75,7 @@ func (p *resource[P]) Update(ctx context.Context, r *provider.Request) (provider
 // may be about something that the resource names.
 func (p *resource[P]) outcome(ctx context.Context, op *Op[P], err error) (provider.Result, error) {
 	if err == nil {
-		op.Current.Private = nil
+		op.Current.Private = settledPrivate(op.Current.Private)
 		return op.Current, nil
 	}
 	if awsx.Is(err, p.spec.Gone...) {
@@ -89,7 +89,7 @@ func (p *resource[P]) outcome(ctx context.Context, op *Op[P], err error) (provid
 func (p *resource[P]) Read(ctx context.Context, r *provider.Request) (provider.Result, error) {
 	op, _ := p.op(r, r.Props)
 	result, err := p.read(ctx, op, op.Current)
-	result.Private = nil
+	result.Private = settledPrivate(r.Current.Private)
 	return result, err
 }
 
@@ -110,7 +110,7 @@ func (op *Op[P]) at(current provider.Result) *Op[P] {
 
 func (p *resource[P]) Delete(ctx context.Context, r *provider.Request) error {
 	op, _ := p.op(r, r.Props)
-	if p.shared(op) {
+	if p.shared(op) && !p.spec.Divisible {
 		return nil
 	}
 	err := op.Retry(ctx, p.spec.NotYet, func() error { return p.spec.Delete(ctx, op) })

@@ -5,6 +5,7 @@ package kit
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,8 @@ type Spec[P any] struct {
 	Anonymous bool
 	// Inherits says that Create sets everything, so it may take over a claim that the stack holds.
 	Inherits bool
+	// Divisible says that Delete itself spares the claims that the stack holds. Otherwise it is skipped if there are any.
+	Divisible bool
 
 	// Create makes at most one call that changes anything.
 	Create func(ctx context.Context, op *Op[P]) (provider.Result, error)
@@ -157,6 +160,23 @@ func Pending(result provider.Result, pending bool) provider.Result {
 
 // Pending reports whether the resource was last seen not yet usable.
 func (c *Call) Pending() bool { return c.Current.Private[pendingKey] != "" }
+
+func settledPrivate(private map[string]string) map[string]string {
+	private = maps.Clone(private)
+	if delete(private, pendingKey); len(private) == 0 {
+		return nil
+	}
+	return private
+}
+
+// Keep carries a note of Create's into the result, for later runs. It is for Finish.
+func (c *Call) Keep(note string) {
+	if value := c.Notes[note]; value != "" {
+		private := map[string]string{note: value}
+		maps.Copy(private, c.Current.Private)
+		c.Current.Private = private
+	}
+}
 
 // Fail is the return of a Create or Read that failed.
 func Fail(err error) (provider.Result, error) { return provider.Result{}, err }
