@@ -1,0 +1,5 @@
+package moto
+
+func (f *front) lambdaMends() map[string]mend {
+	return map[string]mend{}
+}
