@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/sandbox"
+	"github.com/unfold/unfold/synthesis/macro"
+)
+
+var regionForm = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+
+// session loads the caller's configuration, or starts the sandbox. It makes no call.
+func (p *program) session(c *cli.Context) (_ *awsx.Session, err error) {
+	if p.aws != nil {
+		return p.aws, nil
+	}
+	if region := c.String("region"); region != "" && !regionForm.MatchString(region) {
+		return nil, usagef("--region %q is no region's name, such as eu-west-1", region)
+	}
+	if c.Bool("sandbox") {
+		p.aws, err = p.startSandbox(c)
+	} else if p.aws, err = awsx.Load(c.Context, c.String("profile"), c.String("region")); err != nil {
+		err = usageError{err}
+	}
+	return p.aws, err
+}
+
+// startSandbox reads no AWS configuration but the region, so nothing can reach a real account.
+func (p *program) startSandbox(c *cli.Context) (*awsx.Session, error) {
+	dir := filepath.Join(".unfold", "sandbox")
+	box, err := sandbox.New(sandbox.Options{Dir: dir})
+	if err != nil {
+		return nil, fmt.Errorf("opening the sandbox: %w", err)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("starting the sandbox: %w", err)
+	}
+	server := &http.Server{Handler: box, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }()
+	p.closers = append(p.closers, func() { _ = server.Close() })
+	p.events.Infof("", "sandbox: using the stand-in for AWS in %s; no real account is touched", dir)
+	return awsx.FromConfig(aws.Config{
+		Region:       cmp.Or(c.String("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), "us-east-1"),
+		Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
+		BaseEndpoint: aws.String("http://" + listener.Addr().String()),
+		HTTPClient:   awsx.HTTPClient(),
+	}), nil
+}
+
+// options reads the flags that shape a Deployer. A flag that the command lacks reads as unset.
+func (p *program) options(c *cli.Context, outDir string) (deployment.Options, error) {
+	session, err := p.session(c)
+	return deployment.Options{
+		Session: session, Roles: c.StringSlice("role-arn"), StateBucket: c.String("state-bucket"), Events: p.events, Secrets: p.secrets,
+		Concurrency: c.Int("concurrency"), LockTimeout: c.Duration("lock-timeout"),
+		NoRollback: c.Bool("no-rollback"), NoWait: c.Bool("no-wait"), Refresh: c.Bool("refresh"),
+		NoPreviousParameters: c.Bool("no-previous-parameters"), IgnoreUpdatePolicy: c.Bool("ignore-update-policy"),
+		Macros: macro.Options{
+			LocalOnly: c.Bool("local-expand-only"), OutputDir: outDir, Deploying: p.command == "deploy" && !c.Bool("dry-run"),
+			NoCache:  c.Bool("no-macro-cache") || c.IsSet("macro-cache-ttl") && c.Duration("macro-cache-ttl") == 0,
+			CacheTTL: c.Duration("macro-cache-ttl"), Timeout: c.Duration("macro-timeout"),
+		},
+	}, err
+}
+
+// deployer returns one that is closed when the command ends. adjust may be nil.
+func (p *program) deployer(c *cli.Context, outDir string, adjust func(*deployment.Options)) (*deployment.Deployer, error) {
+	opts, err := p.options(c, outDir)
+	if err != nil {
+		return nil, err
+	}
+	if adjust != nil {
+		adjust(&opts)
+	}
+	d := deployment.New(opts)
+	p.closers = append(p.closers, d.Close)
+	return d, nil
+}
+
+// caller returns the session of the default account, with its role if one was given.
+func (p *program) caller(c *cli.Context) (*awsx.Session, error) {
+	d, err := p.deployer(c, "", nil)
+	if err != nil {
+		return nil, err
+	}
+	return d.Session("")
+}

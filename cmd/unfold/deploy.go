@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/view"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis"
+)
+
+// stacks reads the app or the template, and returns the selected stacks with a deployer for them.
+func (p *program) stacks(c *cli.Context, adjust func(*deployment.Options)) (*deployment.Deployer, []deployment.Stack, error) {
+	assembly, err := p.assembly(c, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	stacks, err := p.choose(c, assembly, c.Bool("all"), c.Bool("exclusively"))
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err := p.deployer(c, assembly.Dir, adjust)
+	return d, stacks, err
+}
+
+func (p *program) deploy(c *cli.Context) error {
+	if c.Bool("dry-run") {
+		return p.diff(c)
+	}
+	outputsFile := c.String("outputs-file")
+	if info, err := os.Stat(outputsFile); err == nil && info.IsDir() {
+		return usagef("--outputs-file: %s is a folder", outputsFile)
+	}
+	d, stacks, err := p.stacks(c, func(opts *deployment.Options) {
+		opts.Confirm = func(_ context.Context, reports []*deployment.Report) error {
+			shown := view.Describe(reports, p.secrets)
+			return p.confirm(c, "this deploy "+view.Risks(shown), func() { p.log.Plan(shown) })
+		}
+	})
+	if err != nil {
+		return err
+	}
+	reports, err := d.Deploy(c.Context, stacks, c.String("plan-digest"))
+	p.summarise(c, reports)
+
+	outputs := map[string]map[string]string{}
+	for _, r := range reports {
+		if r.Outcome == deployment.Deployed || r.Outcome == deployment.Unchanged && err == nil {
+			outputs[r.Name] = r.Outputs
+		}
+	}
+	if outputsFile != "" && (err == nil || len(outputs) > 0) {
+		if failed := writeFile(outputsFile, view.JSON(outputs, true)); failed != nil && err == nil {
+			return fmt.Errorf("the deploy succeeded, but --outputs-file cannot be written: %w", failed)
+		}
+	}
+	return err
+}
+
+func writeFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600) // an output may hold a secret
+}
+
+func (p *program) summarise(c *cli.Context, reports []*deployment.Report) {
+	shown := view.Describe(reports, p.secrets)
+	p.result("stacks", shown, func() {
+		if c.Bool("timings") {
+			p.log.Timings(shown)
+		}
+		p.out.Summary(shown)
+	})
+}
+
+func (p *program) diff(c *cli.Context) error {
+	format, err := oneOf(c, "format", "text", "markdown")
+	if err != nil {
+		return err
+	}
+	d, stacks, err := p.stacks(c, nil)
+	if err != nil {
+		return err
+	}
+	reports, err := d.Diff(c.Context, stacks)
+	if err != nil {
+		return err
+	}
+	shown, digest := view.Describe(reports, p.secrets), deployment.Digest(reports, p.secrets)
+	p.result("digest", digest, nil)
+	p.result("stacks", shown, func() {
+		if c.Bool("timings") {
+			p.log.Timings(shown)
+		}
+		if format == "markdown" {
+			_, _ = io.WriteString(p.out, view.Markdown(shown, digest))
+			return
+		}
+		p.out.Plan(shown)
+		p.out.Printf("Plan digest: %s\n", digest)
+	})
+	if approved := c.String("plan-digest"); approved != "" && approved != digest {
+		return usagef("the plan's digest is %s, not the approved %s", digest, approved)
+	}
+	if c.Bool("fail") && slices.ContainsFunc(shown, func(s view.Stack) bool { return !s.Empty() }) {
+		return errChanges
+	}
+	return nil
+}
+
+func (p *program) publishAssets(c *cli.Context) error {
+	d, stacks, err := p.stacks(c, nil)
+	if err != nil {
+		return err
+	}
+	if err := d.PublishAssets(c.Context, stacks); err != nil {
+		return err
+	}
+	var names []string
+	for _, stack := range stacks {
+		names = append(names, stack.Name)
+	}
+	p.result("published", names, func() {
+		for _, name := range names {
+			p.out.Printf("%s: assets are published\n", name)
+		}
+	})
+	return nil
+}
+
+func (p *program) bootstrap(c *cli.Context) error {
+	d, err := p.plainDeployer(c, 0, 0)
+	if err != nil {
+		return err
+	}
+	where, bucket, err := d.Bootstrap(c.Context, deployment.Target{})
+	if err != nil {
+		return err
+	}
+	assets := synthesis.StoreName(where.Account, where.Region)
+	p.result("bootstrap", map[string]string{"account": where.Account, "region": where.Region, "stateBucket": bucket, "assetStore": assets}, func() {
+		p.out.Printf("account %s is ready in %s\n  state bucket: %s\n  asset bucket and repository: %s\n", where.Account, where.Region, bucket, assets)
+	})
+	return nil
+}
+
+// plainDeployer checks the number of arguments of a command that reads no app.
+func (p *program) plainDeployer(c *cli.Context, least, most int) (*deployment.Deployer, error) {
+	if err := wantArgs(c, least, most); err != nil {
+		return nil, err
+	}
+	return p.deployer(c, "", nil)
+}
+
+func (p *program) signal(c *cli.Context) error {
+	status, err := oneOf(c, "status", "SUCCESS", "FAILURE")
+	if err != nil {
+		return err
+	}
+	d, err := p.plainDeployer(c, 2, 2)
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	signal := deployment.Signal{UniqueID: cmp.Or(c.String("unique-id"), host), Success: status == "SUCCESS", Reason: c.String("reason"), Data: c.String("data")}
+	if err := d.Signal(c.Context, named(c), state.ParseAddress(c.Args().Get(1)), signal); err != nil {
+		return err
+	}
+	p.result("uniqueId", signal.UniqueID, func() { p.out.Printf("sent %s as %s\n", status, signal.UniqueID) })
+	return nil
+}

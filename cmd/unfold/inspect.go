@@ -1,0 +1,214 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/state"
+)
+
+// named is the stack that a command's first argument names.
+func named(c *cli.Context) deployment.Target { return deployment.Target{Name: c.Args().First()} }
+
+// recordedStack sums a record up, in JSON.
+type recordedStack struct {
+	Name      string       `json:"name"`
+	Account   string       `json:"account"`
+	Region    string       `json:"region"`
+	Status    state.Status `json:"status"`
+	Resources int          `json:"resources"`
+	Retained  int          `json:"retained"`
+	Operation string       `json:"operation"`
+	Updated   time.Time    `json:"updated"`
+	UpdatedBy string       `json:"updatedBy"`
+}
+
+func summary(r *state.Record) recordedStack {
+	return recordedStack{r.Name, r.Account, r.Region, r.Status(), len(r.Sorted(state.Live)), len(r.Sorted(state.Retained)), r.Operation, r.Updated, r.UpdatedBy}
+}
+
+// recordedResource is a resource with its secrets masked, in JSON.
+type recordedResource struct {
+	Address        state.Address `json:"address"`
+	Type           string        `json:"type"`
+	Tier           string        `json:"tier"`
+	Phase          state.Phase   `json:"phase"`
+	Unfinished     bool          `json:"unfinished,omitempty"`
+	PhysicalID     string        `json:"physicalId"`
+	Ref            string        `json:"ref"`
+	Attributes     any           `json:"attributes"`
+	Properties     any           `json:"properties"`
+	DeletionPolicy string        `json:"deletionPolicy"`
+}
+
+func (p *program) resources(list []*state.Resource) ([]recordedResource, func()) {
+	shown := []recordedResource{}
+	var rows [][]string
+	for _, res := range list {
+		r := recordedResource{res.Address, res.Type, res.Tier, res.Phase, res.Incomplete || res.Broken || res.Attempted != nil,
+			p.secrets.Text(res.ID), p.secrets.Text(res.Ref), p.secrets.Value(res.Attributes), p.secrets.Value(res.Properties), res.DeletionPolicy}
+		phase := string(r.Phase)
+		if r.Unfinished {
+			phase += ", unfinished"
+		}
+		shown, rows = append(shown, r), append(rows, []string{r.Address.String(), r.Type, r.Tier, phase, r.PhysicalID})
+	}
+	return shown, func() { p.out.Table([]string{"RESOURCE", "TYPE", "TIER", "PHASE", "PHYSICAL ID"}, rows) }
+}
+
+func (p *program) stateList(c *cli.Context) error {
+	d, err := p.plainDeployer(c, 0, 0)
+	if err != nil {
+		return err
+	}
+	stacks, err := d.State(c.Context, deployment.Target{})
+	if err != nil {
+		return err
+	}
+	records, err := stacks.All(c.Context) // those that can be read are listed beside the error
+	list := []recordedStack{}
+	var rows [][]string
+	for _, record := range records {
+		s := summary(record)
+		list, rows = append(list, s), append(rows, []string{s.Name, string(s.Status), strconv.Itoa(s.Resources), strconv.Itoa(s.Retained), s.Updated.Format(time.RFC3339)})
+	}
+	p.result("stacks", list, func() {
+		if len(rows) > 0 {
+			p.out.Table([]string{"STACK", "STATUS", "RESOURCES", "RETAINED", "UPDATED"}, rows)
+		} else if err == nil {
+			p.log.Printf("no stacks in account %s, region %s\n", stacks.Account, stacks.Region)
+		}
+	})
+	return err
+}
+
+// readTree reads the record that a STACK[/NESTED] argument names, and returns the path within it.
+func (p *program) readTree(c *cli.Context, mostArgs int) (*state.Record, state.Path, error) {
+	d, err := p.plainDeployer(c, 1, mostArgs)
+	if err != nil {
+		return nil, "", err
+	}
+	name, nested, _ := strings.Cut(c.Args().First(), "/")
+	record, err := d.Read(c.Context, deployment.Target{Name: name})
+	if err == nil && nested != "" && record.Frames[state.Path(nested)] == nil {
+		err = usagef("%s has no nested stack at %s", name, nested)
+	}
+	return record, state.Path(nested), err
+}
+
+func outputsAt(record *state.Record, path state.Path) map[string]string {
+	outputs := map[string]string{}
+	if frame := record.Frames[path]; frame != nil {
+		for name, out := range frame.Outputs {
+			outputs[name] = out.Value
+		}
+	}
+	return outputs
+}
+
+func (p *program) printOutputs(outputs map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		p.out.Printf("%s = %s\n", name, outputs[name])
+	}
+}
+
+func (p *program) stateShow(c *cli.Context) error {
+	record, path, err := p.readTree(c, 1)
+	if err != nil {
+		return err
+	}
+	s, outputs, parameters, id := summary(record), outputsAt(record, path), map[string]string{}, ""
+	if frame := record.Frames[path]; frame != nil {
+		id = frame.ID
+		for name, value := range frame.Parameters {
+			parameters[name] = p.secrets.Text(value)
+		}
+	}
+	shown, table := p.resources(slices.DeleteFunc(record.Sorted(), func(res *state.Resource) bool { return !res.Address.Stack.Within(path) }))
+	p.result("stack", s, func() {
+		p.out.Printf("%s (%s, %s): %s\nlast %s by %s at %s\n\n", c.Args().First(), s.Account, s.Region, s.Status, s.Operation, s.UpdatedBy, s.Updated.Format(time.RFC3339))
+	})
+	p.result("stackId", id, nil)
+	p.result("parameters", parameters, nil)
+	p.result("resources", shown, table)
+	p.result("outputs", outputs, func() {
+		if len(outputs) > 0 {
+			p.out.Printf("\n")
+			p.printOutputs(outputs)
+		}
+	})
+	return nil
+}
+
+func (p *program) stateOutputs(c *cli.Context) error {
+	record, path, err := p.readTree(c, 2)
+	if err != nil {
+		return err
+	}
+	outputs, name := outputsAt(record, path), c.Args().Get(1)
+	if name == "" {
+		p.result("outputs", outputs, func() { p.printOutputs(outputs) })
+		return nil
+	}
+	value, ok := outputs[name]
+	if !ok {
+		return usagef("%s has no output %s", c.Args().First(), name)
+	}
+	p.result("outputs", map[string]string{name: value}, func() { p.out.Printf("%s\n", value) })
+	return nil
+}
+
+func (p *program) stateHistory(c *cli.Context) error {
+	d, err := p.plainDeployer(c, 1, 1)
+	if err != nil {
+		return err
+	}
+	target := named(c)
+	if version := c.String("restore"); version != "" {
+		err := p.confirm(c, fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later changes", target.Name, version), nil)
+		if err == nil {
+			err = d.Restore(c.Context, target, version)
+		}
+		if err == nil {
+			p.result("restored", version, func() {
+				p.out.Printf("restored version %s; `unfold deploy --refresh` finds what has gone since\n", version)
+			})
+		}
+		return err
+	}
+	stacks, err := d.State(c.Context, target)
+	if err != nil {
+		return err
+	}
+	revisions, err := stacks.History(c.Context, target.Name, c.Int("limit"))
+	if err != nil {
+		return err
+	}
+	if len(revisions) == 0 {
+		return usagef("%s has no history in account %s, region %s", target.Name, stacks.Account, stacks.Region)
+	}
+	type version struct {
+		Version  string         `json:"version"`
+		Modified time.Time      `json:"modified"`
+		Stack    *recordedStack `json:"stack"` // null if it cannot be read
+	}
+	var list []version
+	var rows [][]string
+	for _, rev := range revisions {
+		v, row := version{Version: rev.Version, Modified: rev.Modified}, []string{"", "unreadable", "", ""}
+		if rev.Record != nil {
+			s := summary(rev.Record)
+			v.Stack, row = &s, []string{s.Operation, string(s.Status), strconv.Itoa(s.Resources), s.UpdatedBy}
+		}
+		list, rows = append(list, v), append(rows, append([]string{rev.Version, rev.Modified.Format(time.RFC3339)}, row...))
+	}
+	p.result("versions", list, func() { p.out.Table([]string{"VERSION", "WRITTEN", "OPERATION", "STATUS", "RESOURCES", "BY"}, rows) })
+	return nil
+}

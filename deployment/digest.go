@@ -1,0 +1,46 @@
+package deployment
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/redact"
+)
+
+// Digest identifies a set of plans by all that they would change, and the very
+// resources that they would change. Secrets count as their mask: a digest is
+// made to be shown, and must not help anyone to guess one.
+func Digest(reports []*Report, secrets *redact.Secrets) string {
+	hash := sha256.New()
+	write := func(parts ...any) { _ = json.NewEncoder(hash).Encode(parts) }
+	changes := func(changes []analyzer.Change) {
+		for _, c := range changes {
+			write(secrets.Text(c.Path), secrets.Value(c.Old), secrets.Value(c.New))
+		}
+	}
+	var plan func(*analyzer.Plan)
+	plan = func(p *analyzer.Plan) {
+		write(p.Settings, p.Deferred, p.Source)
+		changes(p.OutputChanges())
+		for _, s := range p.Steps {
+			if s.Action == analyzer.Keep {
+				continue
+			}
+			write(s.Address, s.Type, s.Action, s.Disposal, s.DeletionPolicy, s.UpdateReplacePolicy, s.Tags)
+			if s.Prior != nil {
+				write(s.Prior.Token)
+			}
+			changes(s.Changes())
+			if s.Nested != nil {
+				plan(s.Nested)
+			}
+		}
+	}
+	for _, r := range reports {
+		write(r.Target)
+		plan(r.Plan)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}

@@ -1,0 +1,65 @@
+package deployment
+
+import (
+	"strings"
+	"time"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/state"
+)
+
+// laneOf is the service that a type's calls go to.
+func laneOf(typeName string) string {
+	if typeName == analyzer.NestedStack {
+		return ""
+	}
+	return typeName[:max(strings.LastIndex(typeName, "::"), 1)]
+}
+
+// costOf is a rough time to create a type. It only ranks work when slots are scarce.
+func costOf(typeName string) time.Duration {
+	switch laneOf(typeName) {
+	case "AWS::CloudFront", "AWS::RDS", "AWS::EKS", "AWS::ElastiCache", "AWS::OpenSearchService":
+		return 5 * time.Minute
+	case "AWS::DynamoDB", "AWS::Lambda", "AWS::EC2", "AWS::ECS", "AWS::Route53", "AWS::CloudFormation", "Custom", "":
+		return 10 * time.Second
+	}
+	return time.Second
+}
+
+// inOrder builds the graph that visits recorded resources with dependencies
+// first, or, reversed, with dependents first. A nested stack stands after all
+// that it holds, and what it holds stands after what the stack depends on.
+func inOrder(resources []*state.Resource, reversed bool, visit func(*state.Resource) error) []node {
+	nodes := make([]node, len(resources))
+	at := map[state.Address][]int{}
+	for i, r := range resources {
+		at[r.Address] = append(at[r.Address], i)
+		nodes[i] = node{lane: laneOf(r.Type), cost: costOf(r.Type), run: func() error { return visit(r) }}
+	}
+	link := func(user, used int) {
+		if reversed {
+			user, used = used, user
+		}
+		nodes[user].deps = append(nodes[user].deps, used)
+	}
+	linkAll := func(user int, addresses []state.Address) {
+		for _, address := range addresses {
+			for _, used := range at[address] {
+				link(user, used)
+			}
+		}
+	}
+	for i, r := range resources {
+		linkAll(i, r.DependsOn)
+		for path := r.Address.Stack; path != state.Root; path = path.Owner().Stack {
+			for _, owner := range at[path.Owner()] {
+				if resources[owner].Type == analyzer.NestedStack {
+					link(owner, i)
+					linkAll(i, resources[owner].DependsOn)
+				}
+			}
+		}
+	}
+	return acyclic(nodes)
+}

@@ -1,0 +1,57 @@
+package deployment
+
+import (
+	"context"
+
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/state"
+)
+
+// call is a provider with a request, whose secure references are resolved.
+type call struct {
+	provider.Provider
+	*provider.Request
+	revealed revealed
+}
+
+// prepare builds the request that describes res as it stands. A secret that
+// cannot be read is an error only if strict: a delete seldom needs it.
+func (s *site) prepare(ctx context.Context, stack string, res *state.Resource, strict bool) (*call, error) {
+	p, err := s.tiers.Of(ctx, res.Type, provider.Tier(res.Tier))
+	if err != nil {
+		return nil, err
+	}
+	env := s.stackEnv(stack, res.Address.Stack)
+	c := &call{Provider: p, revealed: revealed{}, Request: &provider.Request{
+		Env: s.env, Type: res.Type, LogicalID: res.Address.LogicalID, StackName: env.StackName, StackID: env.StackID,
+		Token: res.Token, Tags: res.Tags, Notes: res.Notes,
+		Current: provider.Result{ID: res.ID, Ref: res.Ref, Attrs: res.Attributes, Private: res.Private, Secret: res.NoEcho},
+		Shared:  func(string) bool { return false },
+		Warn:    func(message string) { s.opts.Events.Warnf(stack, "%s: %s", res.Address, message) },
+	}}
+	c.Props, err = s.reveal(ctx, res.Properties, c.revealed, strict)
+	return c, err
+}
+
+// request is prepare for a resource that this run may change.
+func (r *run) request(res *state.Resource, strict bool) (*call, error) {
+	c, err := r.prepare(r.calls, r.name, res, strict)
+	if err == nil {
+		c.RollingBack = r.rollingBack
+		c.Shared = func(claim string) bool { return r.kept(holding{typeName: res.Type, claim: claim}, res.Token) }
+	}
+	return c, err
+}
+
+// record returns res with a provider's result in it.
+func (r *run) record(res *state.Resource, c *call, result provider.Result) *state.Resource {
+	if result.Secret {
+		eachString(result.Attrs, r.opts.Secrets.Add)
+	}
+	res = edited(res, func(res *state.Resource) {
+		res.ID, res.Ref, res.Private, res.NoEcho = result.ID, result.Ref, result.Private, result.Secret
+		res.Attributes = c.revealed.conceal(result.Attrs, result.ID)
+	})
+	r.index(res)
+	return res
+}

@@ -1,0 +1,129 @@
+package deployment
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/state"
+)
+
+func sameConfig(a, b state.Config) bool {
+	return analyzer.Same(a.Properties, b.Properties) && maps.Equal(a.Tags, b.Tags)
+}
+
+// converge brings an existing resource to want. One whose last update failed
+// midway is first taken back, since only then is it known where it starts from.
+func (r *run) converge(res *state.Resource, want state.Config, h how) (*state.Resource, error) {
+	var err error
+	if res.Attempted != nil && !sameConfig(*res.Attempted, want) {
+		if res, err = r.update(res, *res.Attempted, res.Config, how{displaced: h.displaced}); err != nil {
+			return nil, err
+		}
+	}
+	if res.Attempted != nil || res.Imported || !sameConfig(res.Config, want) {
+		if res, err = r.update(res, res.Config, want, h); err != nil {
+			return nil, err
+		}
+	}
+	if !res.Incomplete {
+		return res, nil
+	}
+	c, err := r.request(res, true)
+	if err != nil {
+		return nil, err
+	}
+	c.NoWait = h.noWait
+	done := r.takeTurns(c.Parents(c.Props))
+	result, err := finish(r.callsFor(h), c, c.Current)
+	done()
+	if res = r.record(res, c, result); err == nil && h.ready != nil {
+		res, err = h.ready(res)
+	}
+	if err != nil {
+		return nil, err
+	}
+	res = edited(res, func(res *state.Resource) { res.Incomplete = false })
+	r.put(res)
+	return res, nil
+}
+
+// update makes one Update call, with the attempt on record until it has succeeded.
+func (r *run) update(res *state.Resource, from, to state.Config, h how) (*state.Resource, error) {
+	updated := edited(res, func(res *state.Resource) { res.Config, res.Attempted, res.Imported = to, nil, false })
+	c, err := r.request(updated, true)
+	if err != nil {
+		return nil, err
+	}
+	c.OldTags, c.UpdatePolicy, c.NoWait = from.Tags, h.updatePolicy, h.noWait
+	if res.Imported {
+		c.Old = fixedProperties(c, c.Props)
+	} else if c.Old, err = r.revealOld(c, from.Properties, to.Properties); err != nil {
+		return nil, err
+	}
+
+	attempt := state.Entry{Settled: &res.Address, Put: []*state.Resource{res}}
+	if res.Attempted == nil && !res.Imported {
+		attempt.Put[0] = edited(res, func(res *state.Resource) { res.Attempted = &to })
+	}
+	if !h.announced {
+		r.writer.Append(attempt)
+		if err := r.writer.Sync(); err != nil {
+			return nil, err
+		}
+	}
+	done := r.takeTurns(c.Parents(c.Props))
+	result, err := c.Update(r.callsFor(h), c.Request)
+	done()
+	if errors.Is(err, provider.ErrNeedsReplacement) {
+		attempt.Put = []*state.Resource{res} // nothing was changed
+	}
+	if err != nil {
+		r.writer.Append(attempt)
+		return nil, err
+	}
+
+	entry := state.Entry{Settled: &res.Address}
+	if result.Replaced {
+		updated.Token = state.NewToken()
+		entry.Put = append(entry.Put, edited(res, func(res *state.Resource) {
+			res.Phase, res.Disposal, res.Attempted = state.Displaced, h.displaced, nil
+		}))
+	}
+	updated = r.record(updated, c, result)
+	entry.Put = append(entry.Put, updated)
+	if result.Replaced && r.rollingBack {
+		entry.Forget, entry.Good = []string{res.Token}, updated
+	}
+	r.writer.Append(entry)
+	return updated, nil
+}
+
+// fixedProperties picks those that cannot change in place. An imported
+// resource is taken to have these already, and to lack all the others.
+func fixedProperties(p provider.Planner, props provider.Props) provider.Props {
+	always, maybe := p.Replacement(provider.Props{}, props)
+	fixed := maps.Clone(props)
+	maps.DeleteFunc(fixed, func(name string, _ any) bool { return !slices.Contains(always, name) && !slices.Contains(maybe, name) })
+	return fixed
+}
+
+// revealOld resolves the secure references in the old properties. Those that
+// stand unchanged stay unresolved, so that the provider sees a difference and
+// applies a secret that has rotated, as CloudFormation does on any update.
+func (r *run) revealOld(c *call, old, now provider.Props) (provider.Props, error) {
+	resolved, err := r.reveal(r.calls, old, revealed{}, false)
+	if err != nil || len(c.revealed) == 0 {
+		return resolved, err
+	}
+	always, maybe := c.Replacement(now, c.Props)
+	resolved = maps.Clone(resolved)
+	for name, value := range old {
+		if analyzer.Same(value, now[name]) && !slices.Contains(always, name) && !slices.Contains(maybe, name) {
+			resolved[name] = value
+		}
+	}
+	return resolved, nil
+}

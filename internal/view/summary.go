@@ -1,0 +1,89 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/redact"
+)
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func duration(seconds float64) string { return short(time.Duration(seconds * float64(time.Second))) }
+
+// Summary writes how each stack ended, with its outputs.
+func (s Screen) Summary(stacks []Stack) {
+	for _, stack := range stacks {
+		outcome, c, detail := deployment.Outcome(stack.Outcome), red, ""
+		switch outcome {
+		case deployment.Failed, deployment.Skipped, deployment.Planned:
+			continue // nothing was done, and the error says why
+		case deployment.Deployed, deployment.Destroyed:
+			c, detail = green, ": "+stack.tally(func(n int, action string) string {
+				return fmt.Sprintf("%d %sed", n, strings.TrimSuffix(action, "e"))
+			})
+		case deployment.Unchanged:
+			c = green
+		}
+		fmt.Fprintf(s, "%s %s in %s%s\n", s.paint(bold, stack.Name), s.paint(c, stack.Outcome), duration(stack.Seconds), detail)
+		if outcome == deployment.Deployed || outcome == deployment.Unchanged {
+			for _, name := range sortedKeys(stack.Outputs) {
+				fmt.Fprintf(s, "  %s = %s\n", s.paint(cyan, name), s.paint(plain, strings.ReplaceAll(stack.Outputs[name], "\n", "\n    | ")))
+			}
+		}
+	}
+}
+
+// Timings writes each stack's critical path.
+func (s Screen) Timings(stacks []Stack) {
+	for _, stack := range stacks {
+		fmt.Fprintf(s, "%s\n", s.paint(bold, "Critical path of "+stack.Name))
+		var rows [][]string
+		for _, t := range stack.Timings {
+			rows = append(rows, []string{duration(t.Start), duration(t.Seconds), strings.TrimSpace(t.Name + " " + t.Type)})
+		}
+		s.Table([]string{"AT", "TOOK", "WHAT"}, rows)
+	}
+}
+
+// Table writes aligned columns.
+func (s Screen) Table(heads []string, rows [][]string) {
+	w := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{heads}, rows...) {
+		cells := make([]string, len(row))
+		for i, text := range row {
+			cells[i] = redact.Controls(strings.ReplaceAll(oneLine(text), "\t", " "))
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	_ = w.Flush()
+}
+
+// Risks says in a line what a user is asked to allow.
+func Risks(stacks []Stack) string {
+	var access, network, data, taken int
+	for _, stack := range stacks {
+		for _, step := range stack.Changes {
+			for counter, applies := range map[*int]bool{&access: step.IAM, &network: step.Network, &data: step.DestroysData, &taken: step.TakesBack} {
+				if applies {
+					*counter++
+				}
+			}
+		}
+	}
+	var parts []string
+	for _, part := range []struct {
+		n      int
+		format string
+	}{{access, "changes permissions in %s"}, {network, "changes security-group rules in %s"}, {data, "destroys the data in %s"}, {taken, "takes back %s"}} {
+		if part.n > 0 {
+			parts = append(parts, fmt.Sprintf(part.format, plural(part.n, "resource")))
+		}
+	}
+	return strings.Join(parts, ", and ")
+}
