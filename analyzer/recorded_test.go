@@ -2,7 +2,6 @@ package analyzer_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,11 +13,10 @@ import (
 	"testing"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/testkit"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
-
-const recordedDir = "../../shared/recorded"
 
 // recordedCase is a template's inputs, and what real CloudFormation made of it.
 type recordedCase struct {
@@ -34,12 +32,9 @@ type recordedCase struct {
 }
 
 func TestRecordedAnswers(t *testing.T) {
-	files, _ := filepath.Glob(filepath.Join(recordedDir, "*", "case.json"))
+	files, _ := filepath.Glob(filepath.Join(testkit.Shared(t, "recorded"), "*", "case.json"))
 	if len(files) == 0 {
-		if os.Getenv("CI") != "" {
-			t.Fatalf("no recorded cases in %s", recordedDir)
-		}
-		t.Skipf("no recorded cases in %s", recordedDir)
+		t.Fatal("there are no recorded cases")
 	}
 	for _, file := range files {
 		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {
@@ -89,7 +84,7 @@ func (c recordedCase) run(dir string) (*template.Node, *analyzer.Rendering, erro
 	}
 	stack, diags := analyzer.Validate(root, analyzer.ValidateOptions{Env: env, Inputs: template.Inputs{Values: c.Parameters}})
 	if stack == nil {
-		return nil, nil, errors.New(diags.Err().Error())
+		return nil, nil, diags.Err()
 	}
 	rendering, err := analyzer.Render(stack.Scope)
 	return root, rendering, err

@@ -150,7 +150,8 @@ func (e *evaluator) eval(n *Node) any {
 
 func (e *evaluator) call(name string, arg *Node, pos Pos) any {
 	if problem := misuse(name, arg); problem != "" {
-		if e.s.t.Unexpanded {
+		// AWS::LanguageExtensions may yet mend the form of any function but its own.
+		if e.s.t.Unexpanded && name != "Fn::Length" && name != "Fn::ToJsonString" {
 			return UnknownRef(name)
 		}
 		return e.fail(pos, "%s", problem)
