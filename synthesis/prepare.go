@@ -133,10 +133,12 @@ func (p *Prepared) Nested(ctx context.Context, templateURL string, fetch Fetch) 
 	case a != nil && a.nested != nil:
 		child.Root = a.nested.Root.Clone()
 	case a != nil && a.file.Path != "":
-		child.Root, err = template.Load(a.resolve(a.file.Path))
+		if child.Root, err = template.Load(a.resolve(a.file.Path)); err == nil {
+			p.redirect(child.Root)
+		}
 	case fetch == nil:
 		return nil, fmt.Errorf("the template %s cannot be read offline", location.shown)
-	default:
+	default: // What such a template refers to was not published by us, so it is left as it is.
 		var data []byte
 		if data, err = fetch(ctx, templateURL); err != nil {
 			return nil, fmt.Errorf("reading the template %s: %w", location.shown, err)
@@ -146,7 +148,6 @@ func (p *Prepared) Nested(ctx context.Context, templateURL string, fetch Fetch) 
 	if err != nil {
 		return nil, &InputError{err}
 	}
-	p.redirect(child.Root)
 	return &child, nil
 }
 

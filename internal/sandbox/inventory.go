@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -13,7 +14,7 @@ type Item struct {
 	ARN     string // empty if it has none
 }
 
-// Inventory lists every resource in every account and region, in a fixed order. Parts that a template
+// Inventory lists every resource in every account and region, sorted by type. Parts that a template
 // could declare alone, such as inline policies and permissions, are items too. S3 objects are not.
 // It panics if the sandbox's folder cannot be read.
 func (s *Sandbox) Inventory() []Item {
@@ -29,6 +30,7 @@ func (s *Sandbox) Inventory() []Item {
 		}
 		return nil
 	}))
+	slices.SortStableFunc(items, func(a, b Item) int { return strings.Compare(a.Type, b.Type) })
 	return items
 }
 
