@@ -1,0 +1,618 @@
+# One row for each type. The fields are described at the type row, in rows_test.go.
+
+AWS::ApiGateway::Account:
+  first: {CloudWatchRoleArn: "${Role.Arn}"}
+  shows: ["CloudwatchRoleArn=${Role.Arn}"]
+  second: {CloudWatchRoleArn: "${Role2.Arn}"}
+  then: ["CloudwatchRoleArn=${Role2.Arn}"]
+  ref: "${Stack}-Thing-*"
+  singleton: true
+
+AWS::ApiGateway::Deployment:
+  base: {RestApiId: "${Deployable}"}
+  first: {Description: one, StageName: live, StageDescription: {Variables: {a: alpha}, Tags: [{Key: k, Value: staged}]}}
+  shows: [Description=one, StageName=live, Variables.a=alpha, Tags.k=staged]
+  second: {Description: two, StageName: live, StageDescription: {Variables: {b: beta}}}
+  then: [Description=two, Variables.b=beta]
+  replace: {RestApiId: "${Deployable2}"}
+  id: "${Ref}|${Deployable}"
+  attrs: {DeploymentId: "${Ref}"}
+  wire:
+    with: {StageName: s}
+    bystander: Description
+
+AWS::ApiGateway::Method:
+  base: {RestApiId: "${Rest}", ResourceId: "${Rest.RootResourceId}", HttpMethod: GET}
+  first:
+    AuthorizationType: AWS_IAM
+    RequestParameters: {method.request.header.A: "true"}
+    MethodResponses: [{StatusCode: 200}]
+    Integration: {Type: MOCK, RequestTemplates: {text/plain: first}, IntegrationResponses: [{StatusCode: "200", SelectionPattern: one}]}
+  shows: [AuthorizationType=AWS_IAM, header.A=true, MethodResponses.200, text/plain=first, SelectionPattern=one]
+  second:
+    OperationName: second
+    Integration: {Type: HTTP_PROXY, IntegrationHttpMethod: GET, Uri: "https://example.com"}
+  then: [OperationName=second, Type=HTTP_PROXY]
+  defaults: [AuthorizationType=NONE]
+  replace: {HttpMethod: POST}
+  id: "${Rest}|${Rest.RootResourceId}|GET"
+  wire: {whole: true}
+
+AWS::ApiGateway::Resource:
+  base: {RestApiId: "${Rest}", ParentId: "${Rest.RootResourceId}", PathPart: pets}
+  always: [Path=/pets]
+  replace: {PathPart: toys}
+  id: "${Rest}|${Ref}"
+  attrs: {ResourceId: "${Ref}"}
+
+AWS::ApiGateway::RestApi:
+  base: {Name: api}
+  first: {Description: one, ApiKeySourceType: AUTHORIZER, DisableExecuteApiEndpoint: true, BinaryMediaTypes: [image~1png]}
+  shows: [Description=one, ApiKeySource=AUTHORIZER, DisableExecuteApiEndpoint=true, =image/png]
+  second:
+    Description: two
+    Body:
+      swagger: "2.0"
+      info: {title: other, version: "1"}
+      paths: {/pets: {get: {responses: {}, x-amazon-apigateway-integration: {type: mock, httpMethod: GET}}}}
+  then: [Description=two]
+  remains: [Path=/pets]
+  always: [Name=api]
+  defaults: [ApiKeySource=HEADER]
+  attrs: {RestApiId: "${Ref}"}
+  wire:
+    with: {Name: n, Body: {a: b}}
+    under: {BodyS3Location: {Body: ABSENT, BodyS3Location: {Bucket: b, Key: k}}}
+    inert: [CloneFrom]
+    stays: [Name, Body, BodyS3Location, CloneFrom, Version, EndpointAccessMode]
+
+AWS::ApiGateway::Stage:
+  base: {RestApiId: "${Deployable}", StageName: prod, DeploymentId: "${Deployment}"}
+  first:
+    Description: one
+    Variables: {a: alpha}
+    TracingEnabled: true
+    MethodSettings: [{ResourcePath: /*, HttpMethod: "*", MetricsEnabled: true}]
+  shows: [Description=one, Variables.a=alpha, TracingEnabled=true, MetricsEnabled=true]
+  second: {Description: two, Variables: {b: beta}, DeploymentId: "${Deployment2}"}
+  then: [Description=two, Variables.b=beta, "DeploymentId=${Deployment2}"]
+  replace: {StageName: test}
+  ref: prod
+  id: "${Deployable}|prod"
+  wire: {with: {StageName: s, DeploymentId: d}, stays: [DeploymentId]}
+
+AWS::ApiGatewayV2::Api:
+  base: {Name: api, ProtocolType: HTTP}
+  first: {Description: one, CorsConfiguration: {AllowOrigins: ["https://a.example"]}, DisableExecuteApiEndpoint: "true"}
+  shows: [Description=one, "=https://a.example", DisableExecuteApiEndpoint=true]
+  second:
+    Description: two
+    Body:
+      openapi: 3.0.1
+      info: {title: other, version: "1"}
+      paths: {/pets: {get: {x-amazon-apigateway-integration: {type: http_proxy, httpMethod: GET, uri: "https://example.com", payloadFormatVersion: "1.0"}}}}
+  then: [Description=two]
+  remains: [RouteKey=GET /pets]
+  always: [Name=api]
+  replace: {ProtocolType: WEBSOCKET, RouteSelectionExpression: $request.body.action}
+  attrs: {ApiId: "${Ref}", ApiEndpoint: "https://${Ref}.execute-api.*", ExecuteApiArn: "arn:aws:execute-api:${Region}:${Account}:${Ref}"}
+  wire:
+    with: {Name: n, Body: {a: b}}
+    under: {BodyS3Location: {Body: ABSENT, BodyS3Location: {Bucket: b, Key: k}}}
+    stays: [Name, Body, BodyS3Location, CredentialsArn, RouteKey, Target]
+
+AWS::ApiGatewayV2::Integration:
+  base: {ApiId: "${Http}", IntegrationType: HTTP_PROXY, IntegrationMethod: GET, IntegrationUri: "https://example.com", PayloadFormatVersion: "1.0"}
+  first:
+    Description: one
+    TimeoutInMillis: "1234"
+    ResponseParameters: {"200": {ResponseParameters: [{Destination: "append:header.a", Source: alpha}]}}
+  shows: [Description=one, TimeoutInMillis=1234, header.a=alpha]
+  second: {Description: two, RequestParameters: {"append:header.b": beta}}
+  then: [Description=two, header.b=beta]
+  defaults: [TimeoutInMillis=30000]
+  replace: {ApiId: "${Http2}"}
+  id: "${Http}|${Ref}"
+  attrs: {IntegrationId: "${Ref}"}
+  wire: {stays: [ContentHandlingStrategy, IntegrationMethod]}
+
+AWS::ApiGatewayV2::Route:
+  base: {ApiId: "${Http}", RouteKey: GET /pets}
+  first: {AuthorizationType: AWS_IAM, OperationName: one, RequestParameters: {route.request.header.a: {Required: "true"}}}
+  shows: [AuthorizationType=AWS_IAM, OperationName=one, header.a.Required=true]
+  second: {RouteKey: POST /pets, OperationName: two}
+  then: [RouteKey=POST /pets, OperationName=two]
+  defaults: [AuthorizationType=NONE]
+  replace: {ApiId: "${Http2}"}
+  id: "${Http}|${Ref}"
+  attrs: {RouteId: "${Ref}"}
+  wire: {bystander: OperationName, values: {RequestParameters: [{a: {Required: true}}, {b: {Required: false}}]}}
+
+AWS::ApiGatewayV2::Stage:
+  base: {ApiId: "${Http}", StageName: $default}
+  first: {AutoDeploy: true, Description: one, StageVariables: {a: alpha}, RouteSettings: {GET /pets: {ThrottlingBurstLimit: "71"}}}
+  shows: [AutoDeploy=true, Description=one, StageVariables.a=alpha, ThrottlingBurstLimit=71]
+  second: {Description: two, DefaultRouteSettings: {ThrottlingRateLimit: 72}, AccessLogSettings: {DestinationArn: "arn:aws:logs:us-east-1:123456789012:log-group:a", Format: $context.requestId}}
+  then: [Description=two, ThrottlingRateLimit=72, Format=$context]
+  replace: {StageName: test}
+  ref: $default
+  id: "${Http}|$default"
+  wire:
+    values: {RouteSettings: [{a: {ThrottlingBurstLimit: 1}}, {b: {ThrottlingRateLimit: 2}}]}
+    stays: [DeploymentId]
+
+AWS::CDK::Metadata:
+  first: {Analytics: "v2:deflate64:one"}
+  second: {Analytics: "v2:deflate64:two"}
+  singleton: true
+
+AWS::CloudWatch::Alarm:
+  base: {Namespace: N, MetricName: M, Statistic: Sum, Period: "60", EvaluationPeriods: 1, Threshold: "1.5", ComparisonOperator: GreaterThanThreshold}
+  first: {AlarmDescription: one, ActionsEnabled: false, Dimensions: [{Name: d, Value: alpha}]}
+  shows: [AlarmDescription=one, ActionsEnabled=false, Value=alpha]
+  second: {Threshold: 7, AlarmActions: ["${Topic}"]}
+  then: [Threshold=7, "AlarmActions.0=${Topic}"]
+  defaults: [ActionsEnabled=true, Threshold=1.5]
+  named: {AlarmName: "${Stack} alarm"}
+  ref: "${Stack}-Thing-*"
+  attrs: {Arn: "arn:aws:cloudwatch:${Region}:${Account}:alarm:${Ref}"}
+  wire: {whole: true}
+
+AWS::DynamoDB::Table:
+  base:
+    BillingMode: PAY_PER_REQUEST
+    KeySchema: [{AttributeName: id, KeyType: HASH}]
+    AttributeDefinitions: [{AttributeName: id, AttributeType: S}]
+  first:
+    AttributeDefinitions: [{AttributeName: id, AttributeType: S}, {AttributeName: a, AttributeType: N}]
+    GlobalSecondaryIndexes: [{IndexName: byA, KeySchema: [{AttributeName: a, KeyType: HASH}], Projection: {ProjectionType: ALL}}]
+    StreamSpecification: {StreamViewType: KEYS_ONLY}
+    TimeToLiveSpecification: {Enabled: true, AttributeName: expires}
+    PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: "true"}
+  shows: [IndexName=byA, StreamViewType=KEYS_ONLY, TimeToLiveStatus=ENABLED, PointInTimeRecoveryStatus=ENABLED]
+  second:
+    BillingMode: PROVISIONED
+    ProvisionedThroughput: {ReadCapacityUnits: "7", WriteCapacityUnits: 8}
+    AttributeDefinitions: [{AttributeName: id, AttributeType: S}, {AttributeName: b, AttributeType: S}]
+    GlobalSecondaryIndexes:
+      - {IndexName: byB, KeySchema: [{AttributeName: b, KeyType: HASH}], Projection: {ProjectionType: KEYS_ONLY}, ProvisionedThroughput: {ReadCapacityUnits: 1, WriteCapacityUnits: 1}}
+    StreamSpecification: {StreamViewType: NEW_IMAGE}
+    DeletionProtectionEnabled: true
+  then: [IndexName=byB, StreamViewType=NEW_IMAGE, BillingMode=PROVISIONED, DeletionProtectionEnabled=true]
+  defaults: [BillingMode=PAY_PER_REQUEST]
+  replace: {KeySchema: [{AttributeName: pk, KeyType: HASH}], AttributeDefinitions: [{AttributeName: pk, AttributeType: S}]}
+  named: {TableName: "${Stack}.table"}
+  ref: "${Stack}-Thing-*"
+  attrs: {Arn: "arn:aws:dynamodb:${Region}:${Account}:table/${Ref}", StreamArn: "arn:aws:dynamodb:*:table/${Ref}/stream/*"}
+  wire:
+    bystander: TableClass
+    under:
+      AttributeDefinitions: {AttributeDefinitions: [{AttributeName: a, AttributeType: S}]}
+      GlobalSecondaryIndexes: {BillingMode: PAY_PER_REQUEST}
+      GlobalSecondaryIndexes.*.ContributorInsightsSpecification.Mode: {GlobalSecondaryIndexes: [{ContributorInsightsSpecification: {Enabled: true}}]}
+      OnDemandThroughput: {BillingMode: PAY_PER_REQUEST}
+      PointInTimeRecoverySpecification: {PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}}
+      TimeToLiveSpecification: {TimeToLiveSpecification: {AttributeName: t}}
+    values: {StreamSpecification.StreamViewType: [KEYS_ONLY, NEW_IMAGE]}
+    refused: [LocalSecondaryIndexes, AttributeDefinitions.*.AttributeType, GlobalSecondaryIndexes.*.KeySchema, GlobalSecondaryIndexes.*.Projection]
+    inert: [AttributeDefinitions.*.AttributeName]
+    stays: [AttributeDefinitions, ProvisionedThroughput, WarmThroughput]
+
+AWS::ECR::Repository:
+  first:
+    ImageTagMutability: IMMUTABLE
+    ImageScanningConfiguration: {ScanOnPush: "true"}
+    LifecyclePolicy: {LifecyclePolicyText: '{"rules":[{"rulePriority":1,"description":"alpha","selection":{"tagStatus":"any","countType":"imageCountMoreThan","countNumber":5},"action":{"type":"expire"}}]}'}
+  shows: [ImageTagMutability=IMMUTABLE, ScanOnPush=true, alpha]
+  second:
+    RepositoryPolicyText: {Version: "2012-10-17", Statement: [{Sid: beta, Effect: Allow, Principal: "*", Action: ecr:BatchGetImage}]}
+  then: [beta]
+  defaults: [ImageTagMutability=MUTABLE]
+  named: {RepositoryName: "${Stack}/repository"}
+  ref: "${Stack}-thing-*"
+  attrs: {Arn: "arn:aws:ecr:${Region}:${Account}:repository/${Ref}", RepositoryUri: "${Account}.dkr.ecr.${Region}.amazonaws.com/${Ref}"}
+  wire:
+    bystander: ImageTagMutability
+    under: {LifecyclePolicy: {LifecyclePolicy: {LifecyclePolicyText: t}}}
+    stays: [EmptyOnDelete]
+
+AWS::Events::EventBus:
+  base: {Name: "${Stack}-own"}
+  first:
+    Description: one
+    Policy: {Version: "2012-10-17", Statement: [{Sid: alpha, Effect: Allow, Principal: {AWS: "arn:aws:iam::111122223333:root"}, Action: events:PutEvents, Resource: "*"}]}
+  shows: [Description=one, alpha]
+  second: {Description: two}
+  then: [Description=two]
+  replace: {Name: "${Stack}-other"}
+  ref: "${Stack}-own"
+  attrs: {Arn: "arn:aws:events:${Region}:${Account}:event-bus/${Ref}", Name: "${Ref}", Policy: "*alpha*"}
+  wire: {values: {Policy: [{Statement: [{Sid: a}]}, {Statement: [{Sid: b}]}]}}
+
+AWS::Events::Rule:
+  base: {EventBusName: "${Bus}", EventPattern: {source: [shop]}}
+  first: {Description: one, State: DISABLED, Targets: [{Id: alpha, Arn: "${Queue.Arn}", Input: '{"a":1}'}]}
+  shows: [Description=one, State=DISABLED, Id=alpha]
+  second: {EventPattern: '{"source":["till"]}', Targets: [{Id: beta, Arn: "${Topic}", RetryPolicy: {MaximumRetryAttempts: "3"}}]}
+  then: [till, Id=beta, MaximumRetryAttempts=3]
+  defaults: [State=ENABLED, shop]
+  replace: {EventBusName: default}
+  named: {Name: nightly}
+  ref: "${Bus}|${Stack}-Thing-*"
+  id: "arn:aws:events:${Region}:${Account}:rule/${Bus}/${Stack}-Thing-*"
+  attrs: {RuleName: "${Stack}-Thing-*", Arn: "arn:aws:events:*"}
+  wire: {whole: true}
+
+AWS::IAM::InstanceProfile:
+  base: {Roles: ["${Role}"]}
+  shows: ["RoleName=${Role}"]
+  second: {Roles: ["${Role2}"]}
+  then: ["RoleName=${Role2}"]
+  defaults: ["RoleName=${Role}"]
+  replace: {Path: /other/}
+  named: {InstanceProfileName: "${Stack}-profile"}
+  attrs: {Arn: "arn:aws:iam::${Account}:instance-profile/${Ref}"}
+
+AWS::IAM::ManagedPolicy:
+  base:
+    Path: /team/
+    PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: s3:GetObject, Resource: "*"}]}
+  first: {Roles: ["${Role}"], Users: ["${User}"]}
+  shows: ["RoleName=${Role}", "UserName=${User}"]
+  second:
+    Groups: ["${Group}"]
+    PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: s3:PutObject, Resource: "*"}]}
+  then: ["GroupName=${Group}", PutObject]
+  defaults: [GetObject]
+  replace: {Description: other}
+  named: {ManagedPolicyName: "${Stack}-policy"}
+  ref: "arn:aws:iam::${Account}:policy/team/${Stack}-Thing-*"
+  attrs: {PolicyArn: "${Ref}", AttachmentCount: "2", DefaultVersionId: v1}
+  wire: {bystander: PolicyDocument}
+
+AWS::IAM::Policy:
+  base:
+    PolicyName: one
+    Roles: ["${Role}"]
+    PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: s3:GetObject, Resource: "*"}]}
+  first: {Users: ["${User}"]}
+  shows: ["user ${User} one"]
+  second:
+    PolicyName: two
+    Groups: ["${Group}"]
+    PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: s3:PutObject, Resource: "*"}]}
+  then: ["group ${Group} two", "role ${Role} two", PutObject]
+  defaults: ["role ${Role} one", GetObject]
+  noImport: true
+  wire: {with: {Roles: [r]}, under: {Roles: {Users: [u]}}, bystander: PolicyDocument}
+
+AWS::IAM::Role:
+  base:
+    AssumeRolePolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]}
+  first:
+    Description: one
+    MaxSessionDuration: "7200"
+    PermissionsBoundary: "${Managed2}"
+    ManagedPolicyArns: ["${Managed}"]
+    Policies: [{PolicyName: alpha, PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: s3:GetObject, Resource: "*"}]}}]
+  shows: [Description=one, MaxSessionDuration=7200, "PermissionsBoundaryArn=${Managed2}", "PolicyArn=${Managed}", =alpha]
+  second:
+    AssumeRolePolicyDocument: '{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"states.amazonaws.com"}}]}'
+    ManagedPolicyArns: ["${Managed2}"]
+    Policies: [{PolicyName: beta, PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: s3:PutObject, Resource: "*"}]}}]
+  then: [states.amazonaws.com, "PolicyArn=${Managed2}", =beta]
+  defaults: [MaxSessionDuration=3600]
+  replace: {Path: /other/}
+  named: {RoleName: "${Stack}-role"}
+  ref: "${Stack}-Thing-*"
+  attrs: {Arn: "arn:aws:iam::${Account}:role/${Ref}", RoleId: AROA*}
+
+AWS::KMS::Alias:
+  base: {AliasName: "alias/${Stack}", TargetKeyId: "${Key}"}
+  shows: ["KeyId=${Key}"]
+  second: {TargetKeyId: "${Key2.Arn}"}
+  then: ["KeyId=${Key2}"]
+  defaults: ["KeyId=${Key}"]
+  replace: {AliasName: "alias/${Stack}-other"}
+  ref: "alias/${Stack}"
+
+AWS::KMS::Key:
+  first: {Description: one, EnableKeyRotation: "true", PendingWindowInDays: 7}
+  shows: [Description=one, KeyRotationEnabled=true]
+  second:
+    Enabled: false
+    KeyPolicy: {Version: "2012-10-17", Statement: [{Sid: beta, Effect: Allow, Principal: {AWS: "*"}, Action: "kms:*", Resource: "*"}]}
+  then: [KeyState=Disabled, beta]
+  defaults: [KeyState=Enabled, key-default-1]
+  attrs: {Arn: "arn:aws:kms:${Region}:${Account}:key/${Ref}", KeyId: "${Ref}"}
+  wire:
+    under: {RotationPeriodInDays: {EnableKeyRotation: true}}
+    values: {Enabled: [false, true]}
+    refused: [KeySpec, KeyUsage, MultiRegion, Origin]
+    inert: [BypassPolicyLockoutSafetyCheck]
+    stays: [BypassPolicyLockoutSafetyCheck, PendingWindowInDays]
+
+AWS::Lambda::Alias:
+  base: {FunctionName: "${Function.Arn}", Name: live, FunctionVersion: $LATEST}
+  first: {Description: one}
+  shows: [Description=one]
+  second: {FunctionVersion: "${Version.Version}"}
+  then: [FunctionVersion=1]
+  defaults: [FunctionVersion=$LATEST]
+  replace: {Name: test}
+  ref: "${Function.Arn}:live"
+  attrs: {AliasArn: "${Ref}"}
+
+AWS::Lambda::EventInvokeConfig:
+  base: {FunctionName: "${Function}", Qualifier: $LATEST}
+  first: {MaximumRetryAttempts: "1", DestinationConfig: {OnFailure: {Destination: "${Queue.Arn}"}}}
+  shows: [MaximumRetryAttempts=1, "Destination=${Queue.Arn}"]
+  second: {MaximumEventAgeInSeconds: 90}
+  then: [MaximumEventAgeInSeconds=90]
+  replace: {FunctionName: "${Function2}"}
+  id: "${Function}|$LATEST"
+  wire: {whole: true}
+
+AWS::Lambda::EventSourceMapping:
+  base: {FunctionName: "${Function}", EventSourceArn: "${Queue.Arn}"}
+  first: {BatchSize: "5", Enabled: false, FilterCriteria: {Filters: [{Pattern: '{"body":["alpha"]}'}]}}
+  shows: [BatchSize=5, State=Disabled, alpha]
+  second: {BatchSize: 7, FunctionResponseTypes: [ReportBatchItemFailures], ScalingConfig: {MaximumConcurrency: 3}}
+  then: [BatchSize=7, ReportBatchItemFailures, MaximumConcurrency=3]
+  defaults: [BatchSize=10, State=Enabled]
+  replace: {EventSourceArn: "${Queue2.Arn}"}
+  attrs: {Id: "${Ref}", EventSourceMappingArn: "arn:aws:lambda:${Region}:${Account}:event-source-mapping:${Ref}"}
+  unique: true
+  wire: {bystander: FunctionName}
+
+AWS::Lambda::Function:
+  base: {Role: "${Role.Arn}", Runtime: python3.12, Handler: index.handler, Code: {ZipFile: "def handler(e, c): pass"}}
+  first: {Description: one, Timeout: "30", Environment: {Variables: {A: alpha, N: 1}}, ReservedConcurrentExecutions: 4, TracingConfig: {Mode: Active}}
+  shows: [Description=one, Timeout=30, Variables.A=alpha, Variables.N=1, ReservedConcurrentExecutions=4, Mode=Active]
+  second: {MemorySize: 256, Runtime: nodejs22.x, Code: {S3Bucket: "${Bucket}", S3Key: "${Object}"}, Environment: {Variables: {B: beta}}}
+  then: [MemorySize=256, Runtime=nodejs22.x, Variables.B=beta, "CodeSha256=${Object.Sha256}"]
+  defaults: [Timeout=3, MemorySize=128, Mode=PassThrough]
+  named: {FunctionName: "${Stack}-function"}
+  ref: "${Stack}-Thing-*"
+  attrs: {Arn: "arn:aws:lambda:${Region}:${Account}:function:${Ref}", SnapStartResponse.ApplyOn: None}
+  wire:
+    under: {Code.ZipFile: {Runtime: python3.12}}
+    values: {Code.ZipFile: [one, two]}
+    stays: [Handler, Runtime]
+
+AWS::Lambda::LayerVersion:
+  base: {Content: {S3Bucket: "${Bucket}", S3Key: "${Object}"}, CompatibleRuntimes: [python3.12], Description: one}
+  always: [Description=one, =python3.12]
+  replace: {Description: two}
+  ref: "arn:aws:lambda:${Region}:${Account}:layer:Thing:*"
+  attrs: {LayerVersionArn: "${Ref}"}
+
+AWS::Lambda::Permission:
+  base: {FunctionName: "${Function.Arn}", Action: lambda:InvokeFunction, Principal: sns.amazonaws.com, SourceArn: "${Topic}"}
+  always: [sns.amazonaws.com, "${Topic}"]
+  replace: {SourceArn: "${Topic2}"}
+  ref: "${Stack}-Thing-*"
+  id: "${Function.Arn}|${Ref}"
+  attrs: {Id: "${Ref}"}
+
+AWS::Lambda::Url:
+  base: {TargetFunctionArn: "${Function.Arn}", AuthType: AWS_IAM}
+  first: {Cors: {AllowOrigins: ["https://a.example"], MaxAge: "60"}}
+  shows: ["=https://a.example", MaxAge=60]
+  second: {AuthType: NONE}
+  then: [AuthType=NONE]
+  replace: {TargetFunctionArn: "${Function2}"}
+  attrs: {FunctionArn: "${Function.Arn}", FunctionUrl: "https://*.lambda-url.*"}
+  wire: {bystander: AuthType}
+
+AWS::Lambda::Version:
+  base: {FunctionName: "${Function}", Description: one}
+  always: [Description=one]
+  replace: {FunctionName: "${Function2}"}
+  ref: "${Function.Arn}:1"
+  attrs: {Version: "1", FunctionArn: "${Ref}"}
+  unique: true
+
+AWS::Logs::LogGroup:
+  first: {RetentionInDays: "7"}
+  shows: [RetentionInDays=7]
+  second: {RetentionInDays: 14}
+  then: [RetentionInDays=14]
+  named: {LogGroupName: "/aws/lambda/${Stack}"}
+  ref: "${Stack}-Thing-*"
+  attrs: {Arn: "arn:aws:logs:${Region}:${Account}:log-group:${Ref}:*"}
+  wire: {bystander: RetentionInDays, refused: [LogGroupClass]}
+
+AWS::Route53::RecordSet:
+  base: {HostedZoneId: "${Zone}", Name: "*.WWW.${Stack}.example", Type: A, TTL: "60", ResourceRecords: [192.0.2.1]}
+  first: {ResourceRecords: [192.0.2.1, 192.0.2.2]}
+  shows: [Value=192.0.2.2]
+  second: {Type: CNAME, TTL: 90, ResourceRecords: [other.example]}
+  then: [Type=CNAME, TTL=90]
+  defaults: [Value=192.0.2.1]
+  replace: {Name: "api.${Stack}.example."}
+  ref: "*.WWW.${Stack}.example"
+  importAs: "*.WWW.${Stack}.example|${Zone}|A|"
+  wire:
+    with: {HostedZoneId: Z}
+    under: {HostedZoneName: {HostedZoneId: ABSENT}}
+    whole: true
+
+AWS::Route53::RecordSetGroup:
+  base:
+    HostedZoneName: "${Stack}.example."
+    Comment: "in ${Zone}"
+    RecordSets: [&a {Name: "a.${Stack}.example", Type: TXT, TTL: 60, ResourceRecords: ['"kept"']}]
+  first:
+    RecordSets: [*a, {Name: "b.${Stack}.example", Type: A, TTL: 60, SetIdentifier: blue, Weight: "3", ResourceRecords: [192.0.2.1]}]
+  shows: [SetIdentifier=blue, Weight=3]
+  second:
+    RecordSets: [*a, {Name: "c.${Stack}.example", Type: A, AliasTarget: {DNSName: target.example., HostedZoneId: Z2FDTNDATAQYW2}}]
+  then: [DNSName=target.example]
+  always: [kept]
+  noImport: true
+  wire:
+    with: {HostedZoneId: Z, RecordSets: [{Name: n, Type: A}]}
+    under:
+      HostedZoneName: {HostedZoneId: ABSENT}
+      RecordSets.*.HostedZoneId: {HostedZoneId: ABSENT}
+      RecordSets.*.HostedZoneName: {HostedZoneId: ABSENT}
+    refused: [RecordSets.*.HostedZoneId, RecordSets.*.HostedZoneName]
+    whole: true
+
+AWS::S3::Bucket:
+  first:
+    BucketEncryption: {ServerSideEncryptionConfiguration: [{BucketKeyEnabled: true, ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms"}}]}
+    VersioningConfiguration: {Status: Enabled}
+    PublicAccessBlockConfiguration: {BlockPublicAcls: "true", BlockPublicPolicy: false}
+    OwnershipControls: {Rules: [{ObjectOwnership: ObjectWriter}]}
+    LifecycleConfiguration:
+      Rules: [{Id: alpha, Status: Enabled, Prefix: logs/, TagFilters: [{Key: k, Value: v}], ExpirationInDays: "90", Transitions: [{StorageClass: GLACIER, TransitionInDays: 31}]}]
+    CorsConfiguration: {CorsRules: [{AllowedMethods: [GET], AllowedOrigins: ["https://a.example"], MaxAge: 61}]}
+  shows: ["SSEAlgorithm=aws:kms", Versioning=Enabled, BlockPublicPolicy=false, =ObjectWriter, ID=alpha, And.Prefix=logs/, Days=31, MaxAgeSeconds=61]
+  second:
+    WebsiteConfiguration: {IndexDocument: index.html, ErrorDocument: error.html}
+    NotificationConfiguration: {QueueConfigurations: [{Event: "s3:ObjectCreated:*", Queue: "${Queue.Arn}", Filter: {S3Key: {Rules: [{Name: suffix, Value: .jpg}]}}}]}
+  then: [Suffix=index.html, "QueueArn=${Queue.Arn}", Value=.jpg]
+  defaults: [Versioning=Suspended, BlockPublicPolicy=true, =BucketOwnerEnforced]
+  replace: {ObjectLockEnabled: true}
+  named: {BucketName: "${Stack}-bucket"}
+  ref: "${Stack}-thing-*"
+  attrs:
+    Arn: "arn:aws:s3:::${Ref}"
+    DomainName: "${Ref}.s3.amazonaws.com"
+    RegionalDomainName: "${Ref}.s3.us-east-1.amazonaws.com"
+    DualStackDomainName: "${Ref}.s3.dualstack.us-east-1.amazonaws.com"
+    WebsiteURL: "http://${Ref}.s3-website-us-east-1.amazonaws.com"
+  wire:
+    bystander: AccessControl
+    under: {OwnershipControls: {OwnershipControls: {Rules: [{ObjectOwnership: o}]}}, WebsiteConfiguration: {WebsiteConfiguration: {IndexDocument: i}}}
+    values: {LifecycleConfiguration.Rules.*.ExpirationDate: &dates ["2030-01-01T00:00:00Z", "2031-01-01"],
+      LifecycleConfiguration.Rules.*.Transition.TransitionDate: *dates, LifecycleConfiguration.Rules.*.Transitions.*.TransitionDate: *dates,
+      LoggingConfiguration.TargetObjectKeyFormat.SimplePrefix: [ABSENT, {}]}
+
+AWS::S3::BucketPolicy:
+  base:
+    Bucket: "${Bucket}"
+    PolicyDocument: {Statement: [{Sid: alpha, Effect: Deny, Principal: "*", Action: "s3:*", Resource: "${Bucket.Arn}/*", Condition: {Bool: {aws:SecureTransport: false}}}]}
+  shows: [alpha]
+  second:
+    PolicyDocument: {Statement: [{Sid: beta, Effect: Deny, Principal: "*", Action: s3:PutObject, Resource: "${Bucket.Arn}/*"}]}
+  then: [beta]
+  defaults: [alpha]
+  replace:
+    Bucket: "${Bucket2}"
+    PolicyDocument: {Statement: [{Effect: Deny, Principal: "*", Action: s3:PutObject, Resource: "${Bucket2.Arn}/*"}]}
+  ref: "${Bucket}"
+
+AWS::SNS::Subscription:
+  base: {TopicArn: "${Topic}", Protocol: sqs, Endpoint: "${Queue.Arn}"}
+  first: {RawMessageDelivery: true, FilterPolicy: {colour: [alpha]}}
+  shows: [RawMessageDelivery=true, alpha]
+  second: {FilterPolicyScope: MessageBody, FilterPolicy: {order: {colour: [beta]}}, RedrivePolicy: {deadLetterTargetArn: "${Queue2.Arn}"}}
+  then: [FilterPolicyScope=MessageBody, beta, deadLetterTargetArn]
+  defaults: [RawMessageDelivery=false]
+  replace: {Endpoint: "${Queue2.Arn}"}
+  ref: "${Topic}:*"
+  attrs: {Arn: "${Ref}"}
+  wire: {bystander: SubscriptionRoleArn, inert: [Region], stays: [Region]}
+
+AWS::SNS::Topic:
+  first: {DisplayName: one, KmsMasterKeyId: alias/aws/sns, Subscription: [{Protocol: sqs, Endpoint: "${Queue.Arn}"}]}
+  shows: [DisplayName=one, =alias/aws/sns, "Endpoint=${Queue.Arn}"]
+  second: {DisplayName: two, Subscription: [{Protocol: sqs, Endpoint: "${Queue2.Arn}"}]}
+  then: [DisplayName=two, "Endpoint=${Queue2.Arn}"]
+  replace: {FifoTopic: true}
+  named: {TopicName: "${Stack}-topic"}
+  ref: "arn:aws:sns:${Region}:${Account}:${Stack}-Thing-*"
+  attrs: {TopicArn: "${Ref}", TopicName: "${Stack}-Thing-*"}
+  wire:
+    bystander: DisplayName
+    under: {DeliveryStatusLogging: {DeliveryStatusLogging: [{SuccessFeedbackRoleArn: r}]}, ContentBasedDeduplication: {FifoTopic: true}}
+
+AWS::SNS::TopicPolicy:
+  base:
+    Topics: ["${Topic}"]
+    PolicyDocument: {Statement: [{Sid: alpha, Effect: Allow, Principal: {Service: s3.amazonaws.com}, Action: sns:Publish, Resource: "*"}]}
+  first: {Topics: ["${Topic}", "${Topic2}"]}
+  shows: ["${Topic2} has alpha"]
+  second:
+    PolicyDocument: {Statement: [{Sid: beta, Effect: Allow, Principal: {Service: s3.amazonaws.com}, Action: sns:Publish, Resource: "*"}]}
+  then: ["${Topic} has beta"]
+  defaults: ["${Topic} has alpha", "${Topic2} has __default_statement_ID"]
+  noImport: true
+
+AWS::SQS::Queue:
+  first: {DelaySeconds: "5", VisibilityTimeout: 45, RedrivePolicy: {deadLetterTargetArn: "${Queue.Arn}", maxReceiveCount: 3}}
+  shows: [DelaySeconds=5, VisibilityTimeout=45, deadLetterTargetArn]
+  second: {MessageRetentionPeriod: 600, KmsMasterKeyId: alias/aws/sqs}
+  then: [MessageRetentionPeriod=600, =alias/aws/sqs]
+  defaults: [DelaySeconds=0, VisibilityTimeout=30, MessageRetentionPeriod=345600]
+  replace: {FifoQueue: true, ContentBasedDeduplication: true}
+  named: {QueueName: "${Stack}-queue"}
+  ref: "*/${Account}/${Stack}-Thing-*"
+  attrs: {QueueUrl: "${Ref}", QueueName: "${Stack}-Thing-*", Arn: "arn:aws:sqs:${Region}:${Account}:${Stack}-Thing-*"}
+  wire: {bystander: DelaySeconds, under: {ContentBasedDeduplication: {FifoQueue: true}}}
+
+AWS::SQS::QueuePolicy:
+  base:
+    Queues: ["${Queue}"]
+    PolicyDocument: {Statement: [{Sid: alpha, Effect: Allow, Principal: {Service: sns.amazonaws.com}, Action: sqs:SendMessage, Resource: "*"}]}
+  first: {Queues: ["${Queue}", "${Queue2}"]}
+  shows: ["${Queue2} has alpha"]
+  second:
+    PolicyDocument: {Statement: [{Sid: beta, Effect: Allow, Principal: {Service: sns.amazonaws.com}, Action: sqs:SendMessage, Resource: "*"}]}
+  then: ["${Queue} has beta"]
+  defaults: ["${Queue} has alpha"]
+  noImport: true
+
+AWS::SSM::Parameter:
+  base: {Type: String, Value: 1}
+  first: {Value: alpha, Description: one, AllowedPattern: "^[a-z]+$"}
+  shows: [Value=alpha, Description=one, "AllowedPattern=^"]
+  second: {Type: StringList, Value: "a,b"}
+  then: ["Value=a,b", Type=StringList]
+  defaults: [Value=1]
+  named: {Name: "/${Stack}/parameter"}
+  ref: CFN-Thing-*
+  attrs: {Type: String, Value: alpha, Arn: "arn:aws:ssm:${Region}:${Account}:parameter/${Ref}"}
+  wire: {stays: [Tier]}
+
+AWS::SecretsManager::Secret:
+  base: {SecretString: plain}
+  first: {Description: one, SecretString: ABSENT, GenerateSecretString: {SecretStringTemplate: '{"user":"alpha"}', GenerateStringKey: password, PasswordLength: "20"}}
+  shows: [Description=one, '"user":"alpha"']
+  second: {SecretString: beta}
+  then: [SecretString=beta]
+  defaults: [SecretString=plain]
+  named: {Name: "${Stack}/secret"}
+  ref: "arn:aws:secretsmanager:${Region}:${Account}:secret:Thing-*"
+  attrs: {Id: "${Ref}"}
+  wire:
+    under: {GenerateSecretString: {GenerateSecretString: {GenerateStringKey: k, SecretStringTemplate: "{}"}}}
+    values: {GenerateSecretString.SecretStringTemplate: ['{"a":1}', '{"b":2}']}
+    stays: [SecretString, GenerateSecretString]
+
+AWS::StepFunctions::StateMachine:
+  base: {RoleArn: "${Role.Arn}", DefinitionString: '{"StartAt":"base","States":{"base":{"Type":"Succeed"}}}'}
+  first:
+    DefinitionString: ABSENT
+    Definition: {StartAt: "${state}", States: {"${state}": {Type: Succeed}}}
+    DefinitionSubstitutions: {state: alpha}
+    TracingConfiguration: {Enabled: "true"}
+  shows: ['"StartAt":"alpha"', TracingConfiguration.Enabled=true]
+  second:
+    DefinitionString: ABSENT
+    DefinitionS3Location: {Bucket: "${Bucket}", Key: "${Object.Machine}"}
+    DefinitionSubstitutions: {state: beta}
+  then: ['"StartAt":"beta"']
+  defaults: ['"StartAt":"base"']
+  replace: {StateMachineType: EXPRESS}
+  named: {StateMachineName: "${Stack}-machine"}
+  ref: "arn:aws:states:${Region}:${Account}:stateMachine:Thing-*"
+  attrs: {Arn: "${Ref}", Name: Thing-*, StateMachineRevisionId: INITIAL}
+  wire:
+    with: {DefinitionString: "${k}"}
+    bystander: RoleArn
+    under: {Definition: {DefinitionString: ABSENT}, DefinitionS3Location: {DefinitionString: ABSENT}}
+    stays: [Definition, DefinitionString, DefinitionS3Location]
