@@ -88,7 +88,9 @@ func holdsData(r *state.Resource) bool {
 }
 
 // Retains reports whether a policy leaves an established resource in place.
-func Retains(policy string) bool { return policy == template.PolicyRetain || policy == template.PolicyRetainExceptOnCreate }
+func Retains(policy string) bool {
+	return policy == template.PolicyRetain || policy == template.PolicyRetainExceptOnCreate
+}
 
 // Security says whether the step changes permissions or security-group rules.
 func (s *Step) Security() (access, network bool) {

@@ -248,7 +248,9 @@ func TestResourceLimit(t *testing.T) {
 	if stack, diags := validateText(t, string(chainOf(template.MaxResources)), analyzer.ValidateOptions{}); stack == nil {
 		t.Error(diags)
 	}
-	_, diags := validateText(t, string(chainOf(template.MaxResources+1)), analyzer.ValidateOptions{})
+	root, _ := template.Parse("t", chainOf(template.MaxResources))
+	root.Get("Resources").Set("OneMore", root.Get("Resources", "Q0")) // as a macro might
+	_, diags := analyzer.Validate(root, analyzer.ValidateOptions{})
 	if len(diags) != 1 || !strings.Contains(diags.Error(), "more than the limit of 10000") {
 		t.Error(diags)
 	}

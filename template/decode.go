@@ -40,7 +40,7 @@ func decode(root *Node, unexpanded bool) (*Template, Diagnostics) {
 		return t, d.diags
 	}
 	if resources := root.Get("Resources"); len(resources.Members()) > MaxResources {
-		d.diags.Errorf(resources.Pos, "the template has %d resources, more than the limit of %d", len(resources.Fields), MaxResources)
+		d.diags.Errorf(resources.Pos, "%v", tooManyResources(Pos{}))
 		return t, d.diags
 	}
 	d.header(root)

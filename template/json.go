@@ -17,6 +17,7 @@ type jsonParser struct {
 	pos        Pos
 	counted    int
 	fields     []Field // of the maps that are open
+	section    string  // the top-level key being read
 	duplicates Diagnostics
 }
 
@@ -51,6 +52,9 @@ func (p *jsonParser) expected(what string) error {
 	if p.at < len(p.text) {
 		r, _ := utf8.DecodeRuneInString(p.text[p.at:])
 		found = fmt.Sprintf("%q", r)
+		if (r == '}' || r == ']') && strings.HasSuffix(strings.TrimSpace(p.text[:p.at]), ",") {
+			found += "; remove the comma before it"
+		}
 	}
 	return errorAt(p.here(), "Template format error: JSON not well-formed: expected %s but found %s", what, found)
 }
@@ -145,6 +149,11 @@ func (p *jsonParser) restOfMap(depth int) ([]Field, error) {
 		var err error
 		if f.Key, err = p.restOfString(); err != nil {
 			return nil, err
+		}
+		if depth == 1 {
+			p.section = f.Key
+		} else if depth == 2 && p.section == "Resources" && len(p.fields)-start == MaxResources {
+			return nil, tooManyResources(f.Pos)
 		}
 		if !p.take(':') {
 			return nil, p.expected("':'")

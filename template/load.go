@@ -132,6 +132,10 @@ func detectEncoding(data []byte) encoding.Encoding {
 	return nil
 }
 
+func tooManyResources(pos Pos) error {
+	return errorAt(pos, "the template has more than the limit of %d resources", MaxResources)
+}
+
 func tooDeep(pos Pos) error {
 	return errorAt(pos, "the nesting is deeper than the limit of %d levels", MaxDepth)
 }

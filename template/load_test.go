@@ -84,14 +84,19 @@ func TestLoadErrors(t *testing.T) {
 		many += fmt.Sprintf("k%d: 1\n", i)
 	}
 	for text, want := range map[string]string{
-		"a: 1\nb: 2\na: 3\n":            `f:3:1: duplicate key "a": it is on line 1 and again on line 3`,
-		many + "k1: 2\n":                `f:13:1: duplicate key "k1": it is on line 2 and again on line 13`,
-		"{\"é\": 1,\n \"é\": 2}":        `f:2:2: duplicate key "é": it is on line 1 and again on line 2`,
-		"{\"é\": 1 \"b\": 2}":           `f:1:9: Template format error: JSON not well-formed: expected ',' or '}'`,
-		"{\"a\": [1,]}":                 `f:1:10: Template format error: JSON not well-formed: expected a value`,
-		"{\"a\": tru}":                  `f:1:7: `,
-		"{\"a\": \"\\q\"}":              `f:1:7: `,
-		"{\"a\": \"cut":                 `expected a closing '"'`,
+		"a: 1\nb: 2\na: 3\n":     `f:3:1: duplicate key "a": it is on line 1 and again on line 3`,
+		many + "k1: 2\n":         `f:13:1: duplicate key "k1": it is on line 2 and again on line 13`,
+		"{\"é\": 1,\n \"é\": 2}": `f:2:2: duplicate key "é": it is on line 1 and again on line 2`,
+		"{\"é\": 1 \"b\": 2}":    `f:1:9: Template format error: JSON not well-formed: expected ',' or '}'`,
+		"{\"a\": [1,]}":          `f:1:10: Template format error: JSON not well-formed: expected a value`,
+		"{\"a\": tru}":           `f:1:7: `,
+		"{\"a\": \"\\q\"}":       `f:1:7: `,
+		"{\"a\": \"cut":          `expected a closing '"'`,
+		"{\"a\": 1,\n}":          "remove the comma before it",
+		"```yaml\na: 1\n```\n":   "Markdown fence",
+		"a:\u00A01\nb: 2\n":      "line 1 has a no-break space",
+		"Resources:\n" + strings.Repeat("  A:\n    B: c\n", MaxResources+1): "f:20002:1: the template has more than the limit",
+		`{"Resources": {` + strings.Repeat(`"A": {},`, MaxResources+1):      "more than the limit of 10000 resources",
 		"{} {}":                         `expected the end of the file`,
 		"a:\n\tb: 1\n":                  "f:2:2: Template format error: YAML not well-formed",
 		"a: 1\n---\nb: 2\n":             "second YAML document",
@@ -233,7 +238,7 @@ func TestParameterFiles(t *testing.T) {
 		`{"A": ["x=y", " z"], "B": "Yes", "C": "007"}`,
 		`{"Parameters": {"A": "x=y, z", "B": "Yes", "C": "007"}, "Tags": {"k": "v"}}`,
 		"A: x=y, z\nB: Yes\nC: 007\n",
-		"\uFEFF# dev\r\nA=x=y, z\r\n\r\nB = \"Yes\"\r\nParameterKey=C,ParameterValue=007\r\n",
+		"\uFEFF# dev\r\nA=x=y, z\r\n\r\nB = \"Yes\" # why\r\nParameterKey=C,ParameterValue=007\r\n",
 	} {
 		if f, err := read(text); err != nil || !reflect.DeepEqual(f.Values, want) {
 			t.Errorf("%s: %v, %v", text, f, err)
@@ -244,10 +249,11 @@ func TestParameterFiles(t *testing.T) {
 		t.Errorf("%+v", f)
 	}
 	for text, want := range map[string]string{
-		"A=1\nA=2\n":     "p:2:1: duplicate key",
-		"A=1\nhunter2\n": "p:2:1: expected Key=Value",
-		"A:\n":           "the value of A is a null",
-		"hunter2":        "expected a map",
+		"A=1\nA=2\n":         "p:2:1: duplicate key",
+		"A=1\nhunter2\n":     "p:2:1: expected Key=Value",
+		"A=hunter2 # or not": "put the value in quotes",
+		"A:\n":               "the value of A is a null",
+		"hunter2":            "expected a map",
 		`[{"ParameterKey":"A","UsePreviousValue":true}]`: "UsePreviousValue",
 	} {
 		_, err := read(text)

@@ -35,13 +35,13 @@ func ReadParameterFile(path string) (*ParameterFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	root := assignmentLines(path, text)
+	f, diags := &ParameterFile{}, Diagnostics{}
+	root := assignmentLines(path, text, &diags)
 	if root == nil {
 		if root, err = parseText(path, text); err != nil {
 			return nil, err
 		}
 	}
-	f, diags := &ParameterFile{}, Diagnostics{}
 	if !isConfiguration(root) {
 		root = NewCall("Parameters", root)
 	}
@@ -66,12 +66,14 @@ func isConfiguration(root *Node) bool {
 }
 
 var (
-	assignment   = regexp.MustCompile(`(?s)^(?:export\s+)?([\w:.-]+)\s*=(.*)$`)
-	cliShorthand = regexp.MustCompile(`(?s)^ParameterKey=([^,]+),ParameterValue=(.*)$`)
+	assignment = regexp.MustCompile(`(?s)^(?:export\s+)?([\w:.-]+)\s*=(.*)$`)
+	// quotedAssignment captures a line without the comment that may follow a quoted value.
+	quotedAssignment = regexp.MustCompile(`^([^=]+=\s*(?:"[^"]*"|'[^']*'))(?:\s+#.*)?$`)
+	cliShorthand     = regexp.MustCompile(`(?s)^ParameterKey=([^,]+),ParameterValue=(.*)$`)
 )
 
 // assignmentLines returns the lines as a list, or nil if the first is not Key=Value.
-func assignmentLines(file, text string) *Node {
+func assignmentLines(file, text string, diags *Diagnostics) *Node {
 	list, number := NewList(), 0
 	for line := range strings.Lines(text) {
 		number++
@@ -80,6 +82,11 @@ func assignmentLines(file, text string) *Node {
 		}
 		if len(list.Items) == 0 && !assignment.MatchString(line) {
 			return nil
+		}
+		if m := quotedAssignment.FindStringSubmatch(line); m != nil {
+			line = m[1]
+		} else if strings.Contains(line, " #") || strings.Contains(line, "\t#") {
+			diags.Errorf(Pos{file, number, 1}, "the # could start a comment or belong to the value; put the value in quotes")
 		}
 		list.Items = append(list.Items, NewString(line).At(Pos{file, number, 1}))
 	}

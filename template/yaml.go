@@ -3,6 +3,7 @@ package template
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -22,6 +23,9 @@ var boolSpellings = [...]string{
 }
 
 func parseYAML(file, text string) (*Node, error) {
+	if line := resourcePastLimit(text); line > 0 {
+		return nil, tooManyResources(Pos{file, line, 1})
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
@@ -52,6 +56,26 @@ func parseYAML(file, text string) (*Node, error) {
 	return n, nil
 }
 
+// resourcePastLimit returns the line of the first resource too many, or 0. It goes
+// by indentation, which spares the library from building the tree of a huge file.
+func resourcePastLimit(text string) int {
+	number, count, indent, inside := 0, 0, 0, false
+	for line := range strings.Lines(text) {
+		number++
+		content := strings.TrimLeft(line, " ")
+		switch depth := len(line) - len(content); {
+		case content == "" || content[0] == '\n' || content[0] == '#':
+		case depth == 0:
+			inside = strings.HasPrefix(line, "Resources:") && !strings.Contains(line, "{")
+		case inside && (indent == 0 || depth == indent):
+			if indent, count = depth, count+1; count > MaxResources {
+				return number
+			}
+		}
+	}
+	return 0
+}
+
 // yamlError recovers the line from the library's message. It gives no column,
 // so the position is the line's first character.
 func yamlError(file, text string, err error) error {
@@ -71,9 +95,14 @@ func yamlError(file, text string, err error) error {
 			pos.Col += len(indent)
 			if strings.Contains(indent, "\t") {
 				reason += " (YAML is indented with spaces, not tabs)"
+			} else if strings.HasPrefix(line, "```") {
+				reason += " (remove the Markdown fence)"
 			}
 			break
 		}
+	}
+	if before, _, found := strings.Cut(text, ":\u00A0"); found {
+		reason += fmt.Sprintf(" (line %d has a no-break space after a colon)", 1+strings.Count(before, "\n"))
 	}
 	return errorAt(pos, "Template format error: YAML not well-formed: %s", reason)
 }

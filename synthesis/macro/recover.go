@@ -45,7 +45,8 @@ func (x *Expander) recoverOne(store state.Store, key string) {
 	}
 	x.opts.Events.Infof(r.Stack, "removing the throwaway stack %s, which an earlier run left", r.Name)
 	// It is taken as made, so that a stack that never was does not keep the record for ever.
-	t := &throwaway{Expander: x, record: r, stores: []state.Store{store}, stopRenew: func() {}, uploads: r.Buckets, requested: true, made: true}
+	t := &throwaway{Expander: x, record: r, stores: []state.Store{store}, stopRenew: func() {}, uploads: r.Buckets,
+		inherited: true, requested: true, made: true}
 	t.release()
 }
 

@@ -151,6 +151,15 @@ func TestLargeTemplates(t *testing.T) {
 	if n := r.Calls.Count("s3", "DeleteBucket"); n > 0 || r.changeSets() != 1 {
 		t.Errorf("a deploy did not use the state bucket: %v", r.Calls.Calls())
 	}
+	direct := r.session
+	r.session = r.door(func(c fault.Call) fault.Fault {
+		if strings.HasPrefix(c.Target, stateBucket(direct)+"/macro-uploads/") {
+			return fault.Error(301, "PermanentRedirect", "the bucket is in another region")
+		}
+		return nil
+	})
+	r.mustRun(request(t, large(), "Names=b"))
+	r.session = direct
 	var names []string
 	for i := range 400 {
 		names = append(names, fmt.Sprint(i))

@@ -53,6 +53,7 @@ type throwaway struct {
 	// uploads are the buckets to which an upload was tried.
 	uploads []string
 
+	inherited bool // it is a dead run's
 	requested bool // a create was sent
 	inDoubt   bool // and a reply was lost
 	made      bool // the stack surely came to exist
@@ -196,7 +197,7 @@ func (t *throwaway) deleteStack() error {
 			return err
 		})
 		switch {
-		case err != nil && t.alive != nil: // the stack is this run's own, so it needs no check
+		case err != nil && !t.inherited: // the stack is this run's own, so it needs no check
 			return t.persist(remove)
 		case err != nil:
 			return err

@@ -42,7 +42,7 @@ func (t *throwaway) upload(ctx context.Context, body []byte, env template.Env) (
 			suffix := template.NewEnv(env.Account, t.Region, "").URLSuffix
 			return fmt.Sprintf("https://s3.%s.%s/%s/%s", t.Region, suffix, bucket, t.uploadKey()), nil
 		}
-		if !awsx.Is(err, "NoSuchBucket") && !awsx.Denied(err) {
+		if !outOfReach(err) {
 			break
 		}
 		if bucket != t.ownBucket() {
@@ -52,13 +52,21 @@ func (t *throwaway) upload(ctx context.Context, body []byte, env template.Env) (
 	return "", err
 }
 
+// outOfReach reports whether a bucket is missing, closed to us, or in another
+// region, as a state bucket that the user names may be.
+func outOfReach(err error) bool {
+	return awsx.Denied(err) || awsx.Is(err, "NoSuchBucket", "PermanentRedirect", "AuthorizationHeaderMalformed")
+}
+
 func (t *throwaway) deleteUploads() (err error) {
 	for _, bucket := range t.uploads {
 		err = errors.Join(err, t.persist(func(ctx context.Context) error {
-			if err := t.deleteUpload(ctx, bucket); err != nil && !awsx.Is(err, "NoSuchBucket") {
-				return fmt.Errorf("its template in bucket %s: %w", bucket, err)
+			err := t.deleteUpload(ctx, bucket)
+			// A record lists the buckets that its run might use, some of which it could not.
+			if err == nil || awsx.Is(err, "NoSuchBucket") || t.inherited && bucket != t.ownBucket() && outOfReach(err) {
+				return nil
 			}
-			return nil
+			return fmt.Errorf("its template in bucket %s: %w", bucket, err)
 		}))
 	}
 	return err
