@@ -25,7 +25,8 @@ func (g *packaging) warnOfBuilds() {
 		if source == nil && resourceType == serverlessFunction && r.Value.Get("Properties", "InlineCode") == nil {
 			source = g.Root.Get("Globals", "Function", "CodeUri")
 		}
-		if dockerfile := r.Value.Get("Metadata", "Dockerfile"); dockerfile != nil && r.Value.Get("Properties", "ImageUri") == nil {
+		packageType, _ := r.Value.Get("Properties", "PackageType").Scalar()
+		if dockerfile := r.Value.Get("Metadata", "Dockerfile"); dockerfile != nil && packageType == "Image" && r.Value.Get("Properties", "ImageUri") == nil {
 			g.faults.Errorf(dockerfile.Pos, "%s is built from a Dockerfile, which unfold does only for CDK assets: push the image and set ImageUri", r.Key)
 			return
 		}
