@@ -31,6 +31,7 @@ func secretsOperations() operations {
 			s.Attrs = s.Attrs.with(c.in.pick("Description", "KmsKeyId", "Type"))
 			return c.addSecretVersion(s)
 		}),
+		"UpdateSecretVersionStage": secret.edit(moveSecretStage),
 		"DeleteSecret": func(c *call) (doc, error) {
 			t, s, err := findSecret(c)
 			switch force := c.in.is("ForceDeleteWithoutRecovery"); {
@@ -133,6 +134,23 @@ func (c *call) addSecretVersion(s *record) (doc, error) {
 		stages[label] = id
 	}
 	return out, nil
+}
+
+func moveSecretStage(c *call, s *record) (doc, error) {
+	label, to, stages := c.in.str("VersionStage"), c.in.str("MoveToVersionId"), s.Attrs.doc("Stages")
+	switch from := stages.str(label); {
+	case from != to && from != c.in.str("RemoveFromVersionId"):
+		return nil, fail(400, "InvalidParameterException", "The parameter RemoveFromVersionId must name the version that has the staging label %s.", label)
+	case to == "":
+		delete(stages, label)
+	case !s.Attrs.doc("Versions").has(to):
+		return nil, fail(400, "ResourceNotFoundException", "Secrets Manager can't find the specified secret value for: %s", to)
+	case label == "AWSCURRENT" && from != to:
+		stages["AWSPREVIOUS"], stages[label] = from, to
+	default:
+		stages[label] = to
+	}
+	return doc{"ARN": s.ARN, "Name": s.Name}, nil
 }
 
 func stagesByVersion(s *record) map[string][]string {

@@ -87,6 +87,12 @@ func TestParametersAndSecretsKeepVersions(t *testing.T) {
 	id := must(c.CreateSecret(ctx, &secretsmanager.CreateSecretInput{Name: new("s"), SecretString: new("one")})).ARN
 	must(c.PutSecretValue(ctx, &secretsmanager.PutSecretValueInput{SecretId: new("s"), SecretString: new("two")}))
 	equal(t, *must(c.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: id, VersionStage: new("AWSPREVIOUS")})).SecretString, "one")
+	old := must(c.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: id, VersionStage: new("AWSPREVIOUS")})).VersionId
+	move := &secretsmanager.UpdateSecretVersionStageInput{SecretId: id, VersionStage: new("AWSCURRENT"), MoveToVersionId: old}
+	equal(t, code(c.UpdateSecretVersionStage(ctx, move)), "InvalidParameterException")
+	move.RemoveFromVersionId = must(c.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: id})).VersionId
+	must(c.UpdateSecretVersionStage(ctx, move))
+	equal(t, *must(c.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: id})).SecretString, "one")
 	must(c.DeleteSecret(ctx, &secretsmanager.DeleteSecretInput{SecretId: id}))
 	equal(t, code(c.CreateSecret(ctx, &secretsmanager.CreateSecretInput{Name: new("s")})), "InvalidRequestException")
 }
