@@ -203,9 +203,9 @@ func FuzzParse(f *testing.F) {
 		decoded, _ := Decode(n)
 		scope, _ := Bind(decoded, Env{}, Inputs{})
 		for _, r := range decoded.Resources {
-			scope.Inspect(r)
+			_, _ = scope.Inspect(r)
 		}
-		scope.InspectOutputs()
+		_, _ = scope.InspectOutputs()
 	})
 }
 

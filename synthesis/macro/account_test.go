@@ -72,9 +72,10 @@ func (a account) expand(t *testing.T, req Request, opts Options) (*template.Node
 	opts.Events = func(e event.Event) {
 		mu.Lock()
 		defer mu.Unlock()
-		if e.Kind == event.Warning {
+		switch e.Kind {
+		case event.Warning:
 			t.Error(e.Message)
-		} else if e.Kind == event.TaskDone {
+		case event.TaskDone:
 			t.Logf("%s: %s", e.Elapsed.Round(time.Millisecond), e.Message)
 		}
 	}

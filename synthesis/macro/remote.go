@@ -117,9 +117,9 @@ func (j *job) deriveSecrets() {
 	t, _ := template.DecodeUnexpanded(root)
 	scope, _ := template.Bind(t, j.req.Env, template.Inputs{Values: j.req.Parameters, SSM: j.req.SSM, OnSecret: j.req.OnSecret})
 	for _, r := range scope.Resources() {
-		scope.Inspect(r)
+		_, _ = scope.Inspect(r)
 	}
-	scope.InspectOutputs()
+	_, _ = scope.InspectOutputs()
 }
 
 // outbound is the template and parameter values as they are sent.
