@@ -262,7 +262,7 @@ func TestTemplateFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		"Parameters: {B: {Type: String}, A: {Type: String}}":         "Parameters: [B, A] must have values",
 		"Parameters: {P: {Type: Strng}}":                             `Unrecognized parameter type: Strng; did you mean "String"?`,
-		"Parameters: {P: {Type: String, Dfault: a}}":                `did you mean "Default"?`,
+		"Parameters: {P: {Type: String, Dfault: a}}":                 `did you mean "Default"?`,
 		"Parameters: {R: {Type: String, Default: a}}":                "names both this resource and the parameter",
 		"Parameters: {P: {Type: String, AllowedValues: [Yes, No]}}":  "warning: YAML reads the unquoted Yes as the boolean true; quote it",
 		"Conditions: {C: !And [true]}":                               "at least 2 and at most 10",
