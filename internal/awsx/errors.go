@@ -32,19 +32,28 @@ func Status(err error) int {
 	return 0
 }
 
-// Explain is err's text with the SDK's account of a refused call cut down to
+// Explain is err's text with the SDK's account of each refused call cut down to
 // the operation, AWS's code and AWS's reason.
 func Explain(err error) string {
-	op, isOp := errors.AsType[*smithy.OperationError](err)
-	api, isAPI := errors.AsType[smithy.APIError](err)
-	if !isOp || !isAPI {
-		return err.Error()
+	text := err.Error()
+	var visit func(error)
+	visit = func(err error) {
+		switch e := err.(type) { //nolint:errorlint // this is the walk that errors.As makes, but it must not stop at the first
+		case *smithy.OperationError:
+			if api, ok := errors.AsType[smithy.APIError](e); ok {
+				short := fmt.Sprintf("%s %s: %s: %s", e.ServiceID, e.OperationName, api.ErrorCode(), api.ErrorMessage())
+				text = strings.Replace(text, e.Error(), strings.TrimSuffix(short, ": "), 1)
+			}
+		case interface{ Unwrap() error }:
+			visit(e.Unwrap())
+		case interface{ Unwrap() []error }:
+			for _, inner := range e.Unwrap() {
+				visit(inner)
+			}
+		}
 	}
-	short := fmt.Sprintf("%s %s: %s", op.ServiceID, op.OperationName, api.ErrorCode())
-	if api.ErrorMessage() != "" {
-		short += ": " + api.ErrorMessage()
-	}
-	return strings.Replace(err.Error(), op.Error(), short, 1)
+	visit(err)
+	return text
 }
 
 // Ambiguous reports whether a call failed in a way that leaves open whether

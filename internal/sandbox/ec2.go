@@ -10,5 +10,7 @@ func ec2Operations() operations {
 			})
 		}
 		return doc{"availabilityZoneInfo": doc{"item": zones}}, nil
+	}, "DescribeSubnets": func(*call) (doc, error) { // The sandbox has no VPC, not even a default one.
+		return doc{"subnetSet": doc{}}, nil
 	}}
 }
