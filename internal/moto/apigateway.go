@@ -1,6 +1,8 @@
 package moto
 
 import (
+	"bytes"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -26,24 +28,44 @@ func (f *front) apiMends() map[string]mend {
 		}
 	}
 	return map[string]mend{
-		"apigateway:PutRestApi":    putRestAPI,
-		"apigateway:TagResource":   f.retag,
-		"apigateway:UntagResource": f.retag,
-		"apigateway:GetRestApi":    read,
-		"apigateway:GetRestApis":   list("item", "id"),
-		"apigateway:GetStage":      read,
-		"apigateway:GetStages":     list("item", "stageName"),
-		"apigateway:DeleteStage":   f.forget,
+		"apigateway:PutRestApi":       func(c *call) reply { return f.overlaid(c.path(), putRestAPI(c)) },
+		"apigateway:TagResource":      f.retag,
+		"apigateway:UntagResource":    f.retag,
+		"apigateway:GetRestApi":       read,
+		"apigateway:GetRestApis":      list("item", "id"),
+		"apigateway:CreateDeployment": createDeployment,
+		"apigateway:GetDeployment":    func(c *call) reply { return f.overlaid(c.path(), missingOnFault("NotFoundException")(c)) },
+		"apigateway:UpdateDeployment": func(c *call) reply {
+			return f.amend(c, c.path(), func(_, changes object) { changes["description"] = objects(c.Input["patchOperations"])[0]["value"] })
+		},
+		"apigateway:DeleteDeployment": func(c *call) reply {
+			for _, stage := range objects(c.get("/restapis/" + c.Labels[0] + "/stages").object()["item"]) {
+				if stage["deploymentId"] == c.Labels[1] {
+					return c.refuse(http.StatusBadRequest, "BadRequestException", "Active stages pointing to this deployment must be moved or deleted")
+				}
+			}
+			return c.forward()
+		},
+		"apigateway:GetStage":       read,
+		"apigateway:GetStages":      list("item", "stageName"),
+		"apigateway:DeleteRestApi":  missingOnFault("NotFoundException"),
+		"apigateway:DeleteResource": missingOnFault("NotFoundException"),
+		// moto drops a new API's binary media types, and cannot read a patch of them.
+		"apigateway:CreateRestApi": func(c *call) reply {
+			return c.forward().edited(func(made object) { f.keep(fmt.Sprint(c.path(), "/", made["id"]), c, "binaryMediaTypes") })
+		},
+		"apigateway:UpdateRestApi": f.updateRestAPI,
 		"apigateway:CreateStage": func(c *call) reply {
 			if c.get(c.path() + "/" + escape(c.text("stageName"))).ok() {
 				return c.refuse(http.StatusConflict, "ConflictException", "Stage already exists")
 			}
+			delete(f.overlays, c.path()+"/"+escape(c.text("stageName")))
 			return c.forward()
 		},
 		// Version 2 has no way to change a stage.
 		"apigateway:UpdateStage": func(c *call) reply {
 			if !strings.HasPrefix(c.path(), "/v2/") {
-				return c.forward()
+				return f.updateRESTStage(c)
 			}
 			return f.amend(c, c.path(), func(live, changes object) {
 				for name, value := range c.Input {
@@ -107,6 +129,59 @@ func (f *front) retag(c *call) reply {
 	})
 }
 
+// createDeployment makes or moves the stage apart: moto would tie the deployment to it for good.
+func createDeployment(c *call) reply {
+	name, stages := c.text("stageName"), "/restapis/"+c.Labels[0]+"/stages"
+	delete(c.Input, "stageName")
+	out := c.send(http.MethodPost, c.path(), encode(c.Input))
+	if name == "" || !out.ok() {
+		return out
+	}
+	id, stage := out.object()["id"], stages+"/"+escape(name)
+	if c.get(stage).ok() {
+		c.send(http.MethodPatch, stage, encode(object{"patchOperations": []object{{"op": "replace", "path": "/deploymentId", "value": id}}}))
+	} else {
+		c.send(http.MethodPost, stages, encode(object{"stageName": name, "deploymentId": id}))
+	}
+	return out
+}
+
+// updateRESTStage hides a method's settings once they are removed, which moto cannot do.
+func (f *front) updateRESTStage(c *call) reply {
+	patches := objects(c.Input["patchOperations"])
+	if len(patches) == 1 && patches[0]["op"] == "remove" {
+		key := strings.TrimPrefix(fmt.Sprint(patches[0]["path"]), "/")
+		if settings := child(f.overlaid(c.path(), c.get(c.path())).object(), "methodSettings"); settings[key] != nil {
+			delete(settings, key)
+			return f.amend(c, c.path(), func(_, changes object) { changes["methodSettings"] = settings })
+		}
+	}
+	if bytes.Contains(c.body, []byte("/*/*/")) {
+		delete(f.overlay(c.path()), "methodSettings")
+	}
+	return f.overlaid(c.path(), c.forward())
+}
+
+func (f *front) updateRestAPI(c *call) reply {
+	mediaTypes, _ := f.overlay(c.path())["binaryMediaTypes"].([]any)
+	others := []object{}
+	for _, patch := range objects(c.Input["patchOperations"]) {
+		escaped, ok := strings.CutPrefix(fmt.Sprint(patch["path"]), "/binaryMediaTypes/")
+		switch mediaType := any(strings.ReplaceAll(escaped, "~1", "/")); {
+		case patch["path"] == "/disableExecuteApiEndpoint": // moto takes "false" for true
+			f.overlay(c.path())["disableExecuteApiEndpoint"] = patch["value"] == "true"
+		case !ok:
+			others = append(others, patch)
+		case patch["op"] == "add":
+			mediaTypes = append(mediaTypes, mediaType)
+		default:
+			mediaTypes = slices.DeleteFunc(mediaTypes, func(has any) bool { return has == mediaType })
+		}
+	}
+	f.overlay(c.path())["binaryMediaTypes"] = mediaTypes
+	return f.overlaid(c.path(), c.send(http.MethodPatch, c.path(), encode(object{"patchOperations": others})))
+}
+
 // putRestAPI relabels Swagger 2, which SAM writes, as OpenAPI 3: the part that moto reads is the same in both.
 func putRestAPI(c *call) reply {
 	node, err := template.Parse("the definition", c.body)
@@ -125,6 +200,15 @@ func putRestAPI(c *call) reply {
 			methods["any"] = methods["x-amazon-apigateway-any-method"]
 			delete(methods, "x-amazon-apigateway-any-method")
 			query.Del("failonwarnings")
+		}
+	}
+	for _, methods := range child(definition, "paths") {
+		methods, _ := methods.(object)
+		for _, method := range methods {
+			method, _ := method.(object)
+			if integration, ok := method["x-amazon-apigateway-integration"].(object); ok && integration["uri"] == nil {
+				integration["uri"] = "" // moto wants one even of a mock
+			}
 		}
 	}
 	return c.send(http.MethodPut, c.path()+"?"+query.Encode(), encode(definition))

@@ -24,7 +24,7 @@ type front struct {
 	mu sync.Mutex
 	// What moto cannot hold.
 	bucketPolicies map[string][]byte
-	overlays       map[string]object // members laid over moto's own, by the resource's path
+	overlays       map[string]object // members laid over moto's own, by resource
 }
 
 // A mend answers a call in place of moto, which it may call.
@@ -81,6 +81,8 @@ func (f *front) answer(c *call) reply {
 	switch {
 	case c.Protocol == wire.CBOR:
 		handle = viaJSON
+	case handle == nil && strings.Contains(c.path(), "/requestparameters/"):
+		handle = missingOnFault("NotFoundException")
 	case handle == nil:
 		handle = (*call).forward
 	}
@@ -191,23 +193,6 @@ func objects(list any) (out []object) {
 		if member, ok := item.(object); ok {
 			out = append(out, member)
 		}
-	}
-	return out
-}
-
-// overlay returns the members that the front holds for a resource.
-func (f *front) overlay(key string) object {
-	if f.overlays[key] == nil {
-		f.overlays[key] = object{}
-	}
-	return f.overlays[key]
-}
-
-// forget drops what the front holds for a resource and its parts, once moto has deleted it.
-func (f *front) forget(c *call) reply {
-	out := c.forward()
-	if out.ok() {
-		maps.DeleteFunc(f.overlays, func(key string, _ object) bool { return strings.HasPrefix(key+"/", c.path()+"/") })
 	}
 	return out
 }

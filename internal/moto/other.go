@@ -1,7 +1,56 @@
 package moto
 
+import (
+	"bytes"
+	"net/http"
+)
+
 func (f *front) otherMends() map[string]mend {
+	// The SDK leaves out a member that is false, and moto takes the empty object for no change.
+	spellOut := func(parent, member string) mend {
+		return func(c *call) reply {
+			if settings, ok := c.Input[parent].(object); ok && settings[member] == nil {
+				settings[member] = false
+			}
+			return c.instead(c.Operation, c.Input)
+		}
+	}
+	bus := []string{"DeadLetterConfig", "Description", "KmsKeyIdentifier", "LogConfig"}
 	return map[string]mend{
+		"ecr:PutImageScanningConfiguration": spellOut("imageScanningConfiguration", "scanOnPush"),
+		"states:UpdateStateMachine":         spellOut("tracingConfiguration", "enabled"),
+
+		// moto lets a table have one stream in its life.
+		"dynamodb:UpdateTable": func(c *call) reply {
+			out := c.forward()
+			if bytes.Contains(out.body, []byte("Cannot enable stream")) {
+				out = answer(http.StatusOK, object{})
+			}
+			if out.ok() {
+				f.keep(named("TableName")(c), c, "StreamSpecification")
+			}
+			return out
+		},
+		// moto adds a tag beside one of the same key.
+		"dynamodb:TagResource": func(c *call) reply {
+			var keys []any
+			for _, tag := range objects(c.Input["Tags"]) {
+				keys = append(keys, tag["Key"])
+			}
+			c.instead("UntagResource", object{"ResourceArn": c.Input["ResourceArn"], "TagKeys": keys})
+			return c.forward()
+		},
+		"dynamodb:DescribeTable": f.recall(named("TableName"), "Table"),
+		"dynamodb:CreateTable":   f.afresh(named("TableName")),
+
+		"events:UpdateEventBus": func(c *call) reply {
+			return c.instead("DescribeEventBus", object{"Name": c.Input["Name"]}).edited(func(object) { f.keep(named("Name")(c), c, bus...) })
+		},
+		"events:DescribeEventBus": f.recall(named("Name"), ""),
+		"events:CreateEventBus":   f.afresh(named("Name")),
+
+		"iam:RemoveRoleFromInstanceProfile": missingOnFault("NoSuchEntity"),
+
 		// moto's own fails, and loses the alias.
 		"kms:UpdateAlias": func(c *call) reply {
 			if out := c.instead("DescribeKey", object{"KeyId": c.Input["TargetKeyId"]}); !out.ok() {
@@ -12,5 +61,26 @@ func (f *front) otherMends() map[string]mend {
 			}
 			return c.instead("CreateAlias", c.Input)
 		},
+
+		"secretsmanager:UpdateSecret":   f.remember(named("SecretId"), "Description"),
+		"secretsmanager:DescribeSecret": f.recall(named("SecretId"), ""),
+		// By default moto gives the newest version, whatever its stage.
+		"secretsmanager:GetSecretValue": func(c *call) reply {
+			if c.text("VersionId")+c.text("VersionStage") == "" {
+				c.Input["VersionStage"] = "AWSCURRENT"
+			}
+			return c.instead(c.Operation, c.Input)
+		},
+	}
+}
+
+// missingOnFault is for the deletes that crash moto when their object is not there.
+func missingOnFault(code string) mend {
+	return func(c *call) reply {
+		out := c.forward()
+		if out.status == http.StatusInternalServerError {
+			return c.refuse(http.StatusNotFound, code, "It does not exist.")
+		}
+		return out
 	}
 }

@@ -94,6 +94,14 @@ func vacant(ctx context.Context, c *kit.Call, zoneID string, g recordSetGroup, w
 	return err
 }
 
+func occupy(ctx context.Context, c *kit.Call, was, now recordSetGroup) error {
+	if err := write(ctx, c, was, now); err != nil {
+		return err
+	}
+	c.Current = kit.Occupying(c.Current, kit.Map(now.RecordSets, func(r record) string { return key(r.ResourceRecordSet) }))
+	return nil
+}
+
 // write goes from one group to another in a single batch, which Route 53 applies whole or not at all.
 func write(ctx context.Context, c *kit.Call, was, now recordSetGroup) error {
 	zoneID := c.Part(1)
@@ -107,8 +115,7 @@ func write(ctx context.Context, c *kit.Call, was, now recordSetGroup) error {
 		}
 		var changes []types.Change
 		for _, r := range dropped {
-			// The update being undone may have failed just because this place was someone else's.
-			if found, ok := live[key(r.ResourceRecordSet)]; ok && (!c.RollingBack || r.answers(found)) {
+			if found, ok := live[key(r.ResourceRecordSet)]; ok && (c.Occupies(key(found)) || r.answers(found)) {
 				changes = append(changes, types.Change{Action: types.ChangeActionDelete, ResourceRecordSet: &found})
 			}
 		}

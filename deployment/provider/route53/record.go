@@ -104,7 +104,7 @@ func records[P any](typeName string, members func(provider.Props) []any, group f
 			return result(op.Name+"|"+zoneID, op.P), nil
 		},
 		Finish: func(ctx context.Context, op *kit.Op[P]) error {
-			return write(ctx, op.Call, recordSetGroup{}, group(op.P))
+			return occupy(ctx, op.Call, recordSetGroup{}, group(op.P))
 		},
 		Read: func(ctx context.Context, op *kit.Op[P]) (provider.Result, error) {
 			want := group(op.P).RecordSets
@@ -135,7 +135,7 @@ func records[P any](typeName string, members func(provider.Props) []any, group f
 			if err := vacant(ctx, op.Call, zoneID, want, want.besides(was), true); err != nil {
 				return err
 			}
-			return write(ctx, op.Call, was, want)
+			return occupy(ctx, op.Call, was, want)
 		},
 		Delete: func(ctx context.Context, op *kit.Op[P]) error {
 			op.NoWait = true // nothing waits for a name to stop resolving

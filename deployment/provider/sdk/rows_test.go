@@ -48,8 +48,8 @@ type wireRow struct {
 	Values map[string][]any
 	// Bystander is changed along with a removal, so that an update is made either way. The default is Description.
 	Bystander string
-	// Whole says that an update rewrites everything, so that leaving a property out resets it.
-	Whole bool
+	// Whole lists the properties, or "*", whose call rewrites everything, so that leaving one out resets it.
+	Whole []string
 
 	// The exceptions, which the manual lists. A change to a Refused property is an error.
 	// One to an Inert property has no effect by itself. Removing one that Stays resets nothing.

@@ -44,7 +44,7 @@ func Secret() provider.Provider {
 	return kit.New(kit.Spec[secret]{
 		Type:     "AWS::SecretsManager::Secret",
 		Name:     kit.Naming{Property: "Name", Max: 256, NoStack: true},
-		Defaults: `{"Description": "", "KmsKeyId": ""}`,
+		Defaults: `{"Description": "", "KmsKeyId": "", "Type": ""}`,
 		Gone:     []string{notFound},
 		Taken:    []string{"ResourceExistsException"},
 		// Even a forced deletion takes some seconds to free the name, or a replica.

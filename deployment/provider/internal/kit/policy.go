@@ -47,7 +47,7 @@ func (p *policy[P]) result(r *provider.Request) provider.Result {
 		return Made(slot, slot)
 	}
 	id, _ := Naming{Max: 128}.For(r)
-	return Made(id, id, "Id", id)
+	return Occupying(Made(id, id, "Id", id), p.spec.Slots(r.Props))
 }
 
 func (p *policy[P]) checked(r *provider.Request) (*Call, error) {
@@ -132,20 +132,23 @@ func (p *policy[P]) Update(ctx context.Context, r *provider.Request) (provider.R
 	if err := p.fill(ctx, c, slots); err != nil {
 		return Fail(err)
 	}
-	return r.Current, Each(Missing(old, slots), func(slot string) error {
-		// The update being undone may have failed just because this slot was someone else's.
-		if r.RollingBack {
-			if foreign, err := p.foreign(ctx, c, slot, []string{was, now}); foreign || err != nil {
-				return err
-			}
-		}
-		return p.clear(ctx, c, slot)
-	})
+	if err := Each(Missing(old, slots), func(slot string) error { return p.clear(ctx, c, slot, was, now) }); err != nil {
+		return Fail(err)
+	}
+	if p.spec.SlotIsID {
+		return r.Current, nil
+	}
+	return Occupying(r.Current, slots), nil
 }
 
-func (p *policy[P]) clear(ctx context.Context, c *Call, slot string) error {
+func (p *policy[P]) clear(ctx context.Context, c *Call, slot string, ours ...string) error {
 	if c.Holds(slot) {
 		return nil
+	}
+	if !p.spec.SlotIsID && !c.Occupies(slot) {
+		if foreign, err := p.foreign(ctx, c, slot, ours); foreign || err != nil {
+			return err
+		}
 	}
 	return c.Retry(ctx, p.spec.NotYet, func() error { return Ignore(p.spec.Clear(ctx, c, slot), p.spec.Gone...) })
 }
@@ -177,9 +180,12 @@ func (p *policy[P]) Read(ctx context.Context, r *provider.Request) (provider.Res
 	case p.spec.SlotIsID:
 		return Made(r.Current.ID, r.Current.ID), nil
 	}
-	return Made(r.Current.ID, r.Current.ID, "Id", r.Current.ID), nil
+	result := Made(r.Current.ID, r.Current.ID, "Id", r.Current.ID)
+	result.Private = r.Current.Private
+	return result, nil
 }
 
 func (p *policy[P]) Delete(ctx context.Context, r *provider.Request) error {
-	return Each(p.slots(r), func(slot string) error { return p.clear(ctx, &Call{Request: *r}, slot) })
+	document, _ := Document(r.Props["PolicyDocument"])
+	return Each(p.slots(r), func(slot string) error { return p.clear(ctx, &Call{Request: *r}, slot, document) })
 }

@@ -5,7 +5,6 @@ package kit
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -146,36 +145,6 @@ func Made(id, ref string, attrs ...string) provider.Result {
 		result.Attrs[pair[0]] = pair[1]
 	}
 	return result
-}
-
-const pendingKey = "pending"
-
-// Pending marks what Create or Read returns as not yet usable, which saves Finish a poll when it is.
-func Pending(result provider.Result, pending bool) provider.Result {
-	if pending {
-		result.Private = map[string]string{pendingKey: "yes"}
-	}
-	return result
-}
-
-// Pending reports whether the resource was last seen not yet usable.
-func (c *Call) Pending() bool { return c.Current.Private[pendingKey] != "" }
-
-func settledPrivate(private map[string]string) map[string]string {
-	private = maps.Clone(private)
-	if delete(private, pendingKey); len(private) == 0 {
-		return nil
-	}
-	return private
-}
-
-// Keep carries a note of Create's into the result, for later runs. It is for Finish.
-func (c *Call) Keep(note string) {
-	if value := c.Notes[note]; value != "" {
-		private := map[string]string{note: value}
-		maps.Copy(private, c.Current.Private)
-		c.Current.Private = private
-	}
 }
 
 // Fail is the return of a Create or Read that failed.

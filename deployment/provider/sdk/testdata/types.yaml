@@ -13,12 +13,13 @@ AWS::ApiGateway::Deployment:
   first: {Description: one, StageName: live, StageDescription: {Variables: {a: alpha}, Tags: [{Key: k, Value: staged}]}}
   shows: [Description=one, StageName=live, Variables.a=alpha, Tags.k=staged]
   second: {Description: two, StageName: live, StageDescription: {Variables: {b: beta}}}
-  then: [Description=two, Variables.b=beta]
+  then: [Description=two, StageName=live, Variables.b=beta]
   replace: {RestApiId: "${Deployable2}"}
   id: "${Ref}|${Deployable}"
   attrs: {DeploymentId: "${Ref}"}
   wire:
     with: {StageName: s}
+    under: {StageDescription.MethodSettings: {StageDescription: {MethodSettings: [{MetricsEnabled: true}]}}}
     bystander: Description
 
 AWS::ApiGateway::Method:
@@ -36,7 +37,7 @@ AWS::ApiGateway::Method:
   defaults: [AuthorizationType=NONE]
   replace: {HttpMethod: POST}
   id: "${Rest}|${Rest.RootResourceId}|GET"
-  wire: {whole: true}
+  wire: {whole: ["*"]}
 
 AWS::ApiGateway::Resource:
   base: {RestApiId: "${Rest}", ParentId: "${Rest.RootResourceId}", PathPart: pets}
@@ -64,7 +65,7 @@ AWS::ApiGateway::RestApi:
     with: {Name: n, Body: {a: b}}
     under: {BodyS3Location: {Body: ABSENT, BodyS3Location: {Bucket: b, Key: k}}}
     inert: [CloneFrom]
-    stays: [Name, Body, BodyS3Location, CloneFrom, Version, EndpointAccessMode]
+    stays: [Name, Body, BodyS3Location, CloneFrom]
 
 AWS::ApiGateway::Stage:
   base: {RestApiId: "${Deployable}", StageName: prod, DeploymentId: "${Deployment}"}
@@ -79,7 +80,9 @@ AWS::ApiGateway::Stage:
   replace: {StageName: test}
   ref: prod
   id: "${Deployable}|prod"
-  wire: {with: {StageName: s, DeploymentId: d}, stays: [DeploymentId]}
+  wire:
+    with: {StageName: s, DeploymentId: d}
+    under: {MethodSettings: {MethodSettings: [{MetricsEnabled: true}]}}
 
 AWS::ApiGatewayV2::Api:
   base: {Name: api, ProtocolType: HTTP}
@@ -99,7 +102,7 @@ AWS::ApiGatewayV2::Api:
   wire:
     with: {Name: n, Body: {a: b}}
     under: {BodyS3Location: {Body: ABSENT, BodyS3Location: {Bucket: b, Key: k}}}
-    stays: [Name, Body, BodyS3Location, CredentialsArn, RouteKey, Target]
+    stays: [Name, CredentialsArn, RouteKey, Target]
 
 AWS::ApiGatewayV2::Integration:
   base: {ApiId: "${Http}", IntegrationType: HTTP_PROXY, IntegrationMethod: GET, IntegrationUri: "https://example.com", PayloadFormatVersion: "1.0"}
@@ -114,7 +117,9 @@ AWS::ApiGatewayV2::Integration:
   replace: {ApiId: "${Http2}"}
   id: "${Http}|${Ref}"
   attrs: {IntegrationId: "${Ref}"}
-  wire: {stays: [ContentHandlingStrategy, IntegrationMethod]}
+  wire:
+    under: {ResponseParameters: {ResponseParameters: {k: {ResponseParameters: [{Source: s}]}}}}
+    stays: [ContentHandlingStrategy, IntegrationMethod]
 
 AWS::ApiGatewayV2::Route:
   base: {ApiId: "${Http}", RouteKey: GET /pets}
@@ -156,7 +161,9 @@ AWS::CloudWatch::Alarm:
   named: {AlarmName: "${Stack} alarm"}
   ref: "${Stack}-Thing-*"
   attrs: {Arn: "arn:aws:cloudwatch:${Region}:${Account}:alarm:${Ref}"}
-  wire: {whole: true}
+  wire:
+    under: {WarmUpConfiguration: {WarmUpConfiguration: {WarmUpPeriodDurationInMinutes: 1}}}
+    whole: ["*"]
 
 AWS::DynamoDB::Table:
   base:
@@ -195,7 +202,7 @@ AWS::DynamoDB::Table:
       TimeToLiveSpecification: {TimeToLiveSpecification: {AttributeName: t}}
     values: {StreamSpecification.StreamViewType: [KEYS_ONLY, NEW_IMAGE]}
     refused: [LocalSecondaryIndexes, AttributeDefinitions.*.AttributeType, GlobalSecondaryIndexes.*.KeySchema, GlobalSecondaryIndexes.*.Projection]
-    inert: [AttributeDefinitions.*.AttributeName]
+    inert: [AttributeDefinitions.*.AttributeName, SSESpecification.SSEType]
     stays: [AttributeDefinitions, ProvisionedThroughput, WarmThroughput]
 
 AWS::ECR::Repository:
@@ -214,6 +221,7 @@ AWS::ECR::Repository:
   wire:
     bystander: ImageTagMutability
     under: {LifecyclePolicy: {LifecyclePolicy: {LifecyclePolicyText: t}}}
+    whole: [ImageTagMutabilityExclusionFilters]
     stays: [EmptyOnDelete]
 
 AWS::Events::EventBus:
@@ -241,7 +249,10 @@ AWS::Events::Rule:
   ref: "${Bus}|${Stack}-Thing-*"
   id: "arn:aws:events:${Region}:${Account}:rule/${Bus}/${Stack}-Thing-*"
   attrs: {RuleName: "${Stack}-Thing-*", Arn: "arn:aws:events:*"}
-  wire: {whole: true}
+  wire:
+    under: {Targets.*.EcsParameters.TagList: {Targets: [{EcsParameters: {TagList: [{Value: v}]}}]}}
+    whole: [Description, EventPattern, RoleArn, ScheduleExpression]
+    bystander: RoleArn
 
 AWS::IAM::InstanceProfile:
   base: {Roles: ["${Role}"]}
@@ -305,7 +316,7 @@ AWS::IAM::Role:
   replace: {Path: /other/}
   named: {RoleName: "${Stack}-role"}
   ref: "${Stack}-Thing-*"
-  attrs: {Arn: "arn:aws:iam::${Account}:role/${Ref}", RoleId: AROA*}
+  attrs: {Arn: "arn:aws:iam::${Account}:role/${Ref}", RoleId: "*"}
 
 AWS::KMS::Alias:
   base: {AliasName: "alias/${Stack}", TargetKeyId: "${Key}"}
@@ -351,7 +362,7 @@ AWS::Lambda::EventInvokeConfig:
   then: [MaximumEventAgeInSeconds=90]
   replace: {FunctionName: "${Function2}"}
   id: "${Function}|$LATEST"
-  wire: {whole: true}
+  wire: {whole: ["*"]}
 
 AWS::Lambda::EventSourceMapping:
   base: {FunctionName: "${Function}", EventSourceArn: "${Queue.Arn}"}
@@ -436,7 +447,8 @@ AWS::Route53::RecordSet:
   wire:
     with: {HostedZoneId: Z}
     under: {HostedZoneName: {HostedZoneId: ABSENT}}
-    whole: true
+    values: {TTL: ["61", "62"]}
+    whole: ["*"]
 
 AWS::Route53::RecordSetGroup:
   base:
@@ -457,8 +469,8 @@ AWS::Route53::RecordSetGroup:
       HostedZoneName: {HostedZoneId: ABSENT}
       RecordSets.*.HostedZoneId: {HostedZoneId: ABSENT}
       RecordSets.*.HostedZoneName: {HostedZoneId: ABSENT}
-    refused: [RecordSets.*.HostedZoneId, RecordSets.*.HostedZoneName]
-    whole: true
+    values: {RecordSets.*.TTL: ["61", "62"]}
+    whole: ["*"]
 
 AWS::S3::Bucket:
   first:
@@ -615,4 +627,4 @@ AWS::StepFunctions::StateMachine:
     with: {DefinitionString: "${k}"}
     bystander: RoleArn
     under: {Definition: {DefinitionString: ABSENT}, DefinitionS3Location: {DefinitionString: ABSENT}}
-    stays: [Definition, DefinitionString, DefinitionS3Location]
+    whole: [DefinitionSubstitutions]

@@ -1,0 +1,59 @@
+package kit
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/deployment/provider"
+)
+
+// What the kit keeps in Result.Private.
+
+const pendingKey = "pending"
+
+// Pending marks what Create or Read returns as not yet usable, which saves Finish a poll when it is.
+func Pending(result provider.Result, pending bool) provider.Result {
+	if pending {
+		result.Private = map[string]string{pendingKey: "yes"}
+	}
+	return result
+}
+
+// Pending reports whether the resource was last seen not yet usable.
+func (c *Call) Pending() bool { return c.Current.Private[pendingKey] != "" }
+
+func settledPrivate(private map[string]string) map[string]string {
+	private = maps.Clone(private)
+	if delete(private, pendingKey); len(private) == 0 {
+		return nil
+	}
+	return private
+}
+
+// Keep carries a note of Create's into the result, for later runs. It is for Finish.
+func (c *Call) Keep(note string) {
+	if value := c.Notes[note]; value != "" {
+		private := map[string]string{note: value}
+		maps.Copy(private, c.Current.Private)
+		c.Current.Private = private
+	}
+}
+
+const placesKey = "places"
+
+// Occupying records the places, such as a role's policy or a name in a zone, that the resource has filled.
+func Occupying(result provider.Result, places []string) provider.Result {
+	private := map[string]string{}
+	maps.Copy(private, result.Private)
+	private[placesKey] = strings.Join(places, "\n")
+	result.Private = private
+	return result
+}
+
+// Occupies reports whether the place is surely the resource's. Any other that
+// its properties name comes from an update that did not finish, perhaps because
+// the place was someone else's, and may be cleared only if its content is ours.
+func (c *Call) Occupies(place string) bool {
+	return slices.Contains(strings.Split(c.Current.Private[placesKey], "\n"), place)
+}
