@@ -213,7 +213,7 @@ func TestDeletedFunctionWaitsForItsNetwork(t *testing.T) {
 		}
 		return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			fmt.Fprintf(w, "<DescribeNetworkInterfacesResponse><networkInterfaceSet>%s</networkInterfaceSet></DescribeNetworkInterfacesResponse>",
-strings.Repeat("<item><status>in-use</status></item>", max(0, 3-int(polls.Add(1)))))
+				strings.Repeat("<item><status>in-use</status></item>", max(0, 3-int(polls.Add(1)))))
 		}
 	})))
 	inVPC := over(base(t, "AWS::Lambda::Function"), props(t, `VpcConfig: {SecurityGroupIds: [sg-1], SubnetIds: [subnet-1]}`))
