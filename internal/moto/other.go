@@ -3,6 +3,7 @@ package moto
 import (
 	"bytes"
 	"net/http"
+	"net/url"
 )
 
 func (f *front) otherMends() map[string]mend {
@@ -49,6 +50,11 @@ func (f *front) otherMends() map[string]mend {
 		"events:DescribeEventBus": f.recall(named("Name"), ""),
 		"events:CreateEventBus":   f.afresh(named("Name")),
 
+		"iam:CreatePolicy":                  versioned,
+		"iam:CreatePolicyVersion":           versioned,
+		"iam:PutGroupPolicy":                versioned,
+		"iam:PutRolePolicy":                 versioned,
+		"iam:PutUserPolicy":                 versioned,
 		"iam:RemoveRoleFromInstanceProfile": missingOnFault("NoSuchEntity"),
 
 		// moto's own fails, and loses the alias.
@@ -72,6 +78,17 @@ func (f *front) otherMends() map[string]mend {
 			return c.instead(c.Operation, c.Input)
 		},
 	}
+}
+
+// versioned gives a policy the Version that moto demands, and that SAM's policies lack.
+func versioned(c *call) reply {
+	form, err := url.ParseQuery(string(c.body))
+	if policy := (reply{body: []byte(c.text("PolicyDocument"))}).object(); err == nil && policy["Statement"] != nil && policy["Version"] == nil {
+		policy["Version"] = "2012-10-17"
+		form.Set("PolicyDocument", string(encode(policy)))
+		c.body = []byte(form.Encode())
+	}
+	return c.forward()
 }
 
 // missingOnFault is for the deletes that crash moto when their object is not there.
