@@ -87,7 +87,9 @@ func (j *job) expand(ctx context.Context, prepared *synthesis.Prepared, in input
 		}
 		// A parameter's fault is ours to report, and needs no round trip.
 		if _, err := (expand.Options{Env: u.env, Parameters: in.Parameters, SSM: readSSM}).Bind(root); err != nil {
-			return nil, nil, err
+			// This also names a value that was given for a misspelt parameter.
+			_, faults := template.Bind(raw, u.env, template.Inputs{Values: in.Parameters, SSM: readSSM})
+			return nil, nil, cmp.Or(faults.Sorted().Err(), err)
 		}
 		request := macro.Request{Root: root, Env: u.env, Parameters: in.Parameters, SSM: readSSM,
 			Secrets: j.secrets.all(), OnSecret: j.addSecret, ReadLocal: prepared.ReadLocal}

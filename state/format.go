@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,6 +52,38 @@ func decode(data []byte, into any, version *int) error {
 		return errors.New("text follows the document")
 	}
 	return nil
+}
+
+// largePage is the size above which a journal page is stored as gzip. Pages
+// repeat all that the final record will say, and no person reads a large one.
+const largePage = 16 << 10
+
+func encodePage(entries []Entry) ([]byte, error) {
+	data, err := encode(page{formatVersion, NewToken(), entries})
+	if err != nil || len(data) <= largePage {
+		return data, err
+	}
+	var packed bytes.Buffer
+	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	_, err = zip.Write(data)
+	err = errors.Join(err, zip.Close())
+	return packed.Bytes(), err
+}
+
+func decodePage(data []byte) (*page, error) {
+	if zip, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+		if data, err = io.ReadAll(zip); err != nil {
+			return nil, err
+		}
+	}
+	p := &page{}
+	if err := decode(data, p, &p.Version); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(p.Entries, func(e Entry) bool { return !e.wellFormed() }) {
+		return nil, errors.New("an entry holds a null")
+	}
+	return p, nil
 }
 
 func decodeRecord(data []byte) (*Record, error) {

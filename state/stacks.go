@@ -82,14 +82,11 @@ func (s Stacks) replay(ctx context.Context, snap *Snapshot) error {
 		} else if err != nil {
 			return err
 		}
-		var p page
-		if err := decode(obj.Data, &p, &p.Version); err != nil {
+		p, err := decodePage(obj.Data)
+		if err != nil {
 			return s.unreadable(snap.Name, key, err)
 		}
 		for _, e := range p.Entries {
-			if !e.wellFormed() {
-				return s.unreadable(snap.Name, key, errors.New("an entry holds a null"))
-			}
 			snap.Apply(e)
 		}
 		snap.pages++

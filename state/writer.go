@@ -136,7 +136,7 @@ func (w *Writer) putPage(journal string, number int, entries []Entry) error {
 	if err := w.lock.Check(); err != nil {
 		return err
 	}
-	data, err := encode(page{formatVersion, NewToken(), entries})
+	data, err := encodePage(entries)
 	if err == nil {
 		_, err = w.lock.stacks.Store.Put(w.ctx, w.lock.stacks.pageKey(w.lock.name, journal, number), data, Absent)
 	}

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/urfave/cli/v2"
 )
 
@@ -24,22 +22,22 @@ func (p *program) commands() []*cli.Command {
 				textFlag("plan-digest", "apply only the plan with this `DIGEST`, as diff printed it"),
 				textFlag("outputs-file", "write the outputs to a JSON `FILE`"))),
 		command("diff", "[STACK…]", "show what a deploy would change", "unfold diff --all --format markdown", p.diff,
-			planFlags(), flags(boolFlag("fail", "exit with 5 if there are changes"), formatFlag("`text` or markdown"))),
+			planFlags(), flags(boolFlag("fail", "exit with 5 if there are changes"), formatFlag("the `FORMAT`: text (the default) or markdown"))),
 		command("destroy", "[STACK…]", "delete stacks, from their state alone", "unfold destroy Api --yes", p.destroy,
 			sourceFlags(), selectionFlags(), flags(yesFlag(), dryRunFlag(), lockFlag(), concurrencyFlag())),
 		command("rollback", "STACK", "return a partly applied stack to its last good state", "unfold rollback Api", p.rollback,
 			sourceFlags(), flags(yesFlag(), lockFlag(), concurrencyFlag())),
 		command("expand", "[STACK]", "print the template with its macros expanded", "unfold expand -t template.yaml --format yaml", p.expand,
-			sourceFlags(), parameterFlags(), macroFlags(), pseudo, flags(formatFlag("`json` or yaml"),
+			sourceFlags(), parameterFlags(), macroFlags(), pseudo, flags(formatFlag("the `FORMAT`: json (the default) or yaml"),
 				boolFlag("no-previous-parameters", "give parameters that are not set their defaults, not their previous values"))),
 		command("render", "[STACK]", "print, offline, what a template becomes for a set of parameters", "unfold render -t template.yaml --parameters-file prod.json", p.render,
 			sourceFlags(), parameterFlags(), pseudo),
 		command("validate", "[STACK…]", "list, offline, every fault in the templates", "unfold validate -t template.yaml", p.validate,
 			sourceFlags(), selectionFlags(), parameterFlags(), pseudo),
 		command("graph", "[STACK]", "draw the dependencies between resources", "unfold graph -t template.yaml --format dot", p.graph,
-			sourceFlags(), parameterFlags(), pseudo, flags(formatFlag("`mermaid` or dot"))),
+			sourceFlags(), parameterFlags(), pseudo, flags(formatFlag("the `FORMAT`: mermaid (the default) or dot"))),
 		command("synth", "[STACK…]", "run the app, and print the template if one stack is chosen", "unfold synth -c stage=prod", p.synth,
-			sourceFlags(), selectionFlags(), flags(formatFlag("`yaml` or json"))),
+			sourceFlags(), selectionFlags(), flags(formatFlag("the `FORMAT`: yaml (the default) or json"))),
 		list,
 		command("publish-assets", "[STACK…]", "upload assets without deploying", "unfold publish-assets --all", p.publishAssets,
 			sourceFlags(), selectionFlags()),
@@ -47,7 +45,7 @@ func (p *program) commands() []*cli.Command {
 			flags(yesFlag())),
 		command("signal", "STACK RESOURCE", "signal a resource whose CreationPolicy waits", "unfold signal Api Server --unique-id i-0123", p.signal,
 			flags(textFlag("unique-id", "who is signalling; each `ID` counts once (default: this host's name)"),
-				textFlag("status", "`SUCCESS` or FAILURE"), textFlag("reason", "why it failed, as `TEXT`"), textFlag("data", "`TEXT` for a wait condition's Data"))),
+				textFlag("status", "the `STATUS`: SUCCESS (the default) or FAILURE"), textFlag("reason", "why it failed, as `TEXT`"), textFlag("data", "`TEXT` for a wait condition's Data"))),
 		{Name: "state", Usage: "inspect and repair state", Description: "Example:\n\n  unfold state list", HideHelpCommand: true, OnUsageError: onUsageError, Subcommands: []*cli.Command{
 			command("list", "", "list the deployed stacks", "unfold state list --region eu-west-1", p.stateList),
 			command("show", "STACK[/NESTED]", "list a stack's resources", "unfold state show Api --json", p.stateShow),
@@ -63,7 +61,7 @@ func (p *program) commands() []*cli.Command {
 			command("mv", "STACK FROM TO", "rename a logical ID, with no call to the resource", "unfold state mv Api Queue Jobs", p.stateMove,
 				flags(yesFlag(), lockFlag())),
 			command("cleanup-macro-expand", "", "delete stranded expansion stacks", "unfold state cleanup-macro-expand --regions us-east-1,eu-west-1 --yes", p.sweep,
-				flags(timeFlag("older-than", "leave stacks younger than this `DURATION`", 15*time.Minute),
+				flags(timeFlag("older-than", "leave stacks younger than this `DURATION`", "15m"),
 					listFlag("regions", "the `REGIONS` to sweep, separated by commas (default: --region)"), yesFlag(), dryRunFlag())),
 		}},
 		command("completion", "bash|zsh|fish", "print a shell's completion script", `source <(unfold completion bash)`, p.completion),

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 )
@@ -11,6 +11,15 @@ import (
 // variable is the environment variable that sets a flag.
 func variable(name string) []string {
 	return []string{"UNFOLD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}
+}
+
+// dropEmptyVariables makes an empty variable an unset one: CI systems pass an absent input as empty.
+func dropEmptyVariables() {
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); value == "" && strings.HasPrefix(name, "UNFOLD_") {
+			_ = os.Unsetenv(name)
+		}
+	}
 }
 
 func textFlag(name, usage string, aliases ...string) cli.Flag {
@@ -25,13 +34,30 @@ func listFlag(name, usage string, aliases ...string) cli.Flag {
 	return &cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, EnvVars: variable(name), KeepSpace: true}
 }
 
-func timeFlag(name, usage string, shown time.Duration) cli.Flag {
-	return &cli.DurationFlag{Name: name, Usage: usage, EnvVars: variable(name), DefaultText: shown.String()}
+func timeFlag(name, usage, shown string) cli.Flag {
+	return &cli.DurationFlag{Name: name, Usage: usage, EnvVars: variable(name), DefaultText: shown}
 }
 
 func formatFlag(usage string) cli.Flag {
 	// No variable: the formats differ from command to command.
 	return &cli.StringFlag{Name: "format", Usage: usage}
+}
+
+// describeFlag is a flag's line of help. A word of the usage in backquotes names its value.
+func describeFlag(flag cli.Flag) string {
+	doc, names := flag.(cli.DocGenerationFlag), flag.Names()
+	line, usage := "    --"+names[0], strings.Split(doc.GetUsage(), "`")
+	if len(names) > 1 {
+		line = "-" + names[1] + ", --" + names[0]
+	}
+	if len(usage) == 3 {
+		line += " " + usage[1]
+	}
+	line += "\t" + strings.Join(usage, "")
+	if doc.TakesValue() && doc.GetDefaultText() != "" {
+		line += " (default: " + doc.GetDefaultText() + ")"
+	}
+	return line
 }
 
 func join(groups ...[]cli.Flag) []cli.Flag { return slices.Concat(groups...) }
@@ -65,8 +91,8 @@ func parameterFlags() []cli.Flag {
 func macroFlags() []cli.Flag {
 	return flags(
 		boolFlag("no-macro-cache", "expand afresh, and store nothing"),
-		timeFlag("macro-cache-ttl", "how long an expansion stays fresh; giving a `DURATION` has custom macros cached too", 24*time.Hour),
-		timeFlag("macro-timeout", "the longest `DURATION` of one expansion", 10*time.Minute),
+		timeFlag("macro-cache-ttl", "how long an expansion stays fresh; giving a `DURATION` has custom macros cached too", "24h"),
+		timeFlag("macro-timeout", "the longest `DURATION` of one expansion", "10m"),
 		boolFlag("local-expand-only", "expand macros here, with no CloudFormation call"),
 	)
 }
@@ -86,7 +112,7 @@ func yesFlag() cli.Flag     { return boolFlag("yes", "consent without being aske
 func dryRunFlag() cli.Flag  { return boolFlag("dry-run", "show what would be done, and change nothing") }
 
 func lockFlag() cli.Flag {
-	return timeFlag("lock-timeout", "wait this `DURATION` for another run's lock", 0)
+	return timeFlag("lock-timeout", "wait this `DURATION` for another run's lock", "0s")
 }
 
 func concurrencyFlag() cli.Flag {

@@ -41,10 +41,12 @@ type program struct {
 func run(ctx context.Context, args []string) int {
 	p := &program{secrets: &redact.Secrets{}, fields: map[string]any{}}
 	p.out, p.log = view.NewScreen(os.Stdout, p.secrets), view.NewScreen(os.Stderr, p.secrets)
+	dropEmptyVariables()
+	cli.FlagStringer = describeFlag
 	app := &cli.App{
 		Name: "unfold", HelpName: "unfold", Version: versionText(), Commands: p.commands(), HideHelpCommand: true,
 		Usage:                     "deploy CDK apps and CloudFormation templates straight through AWS's service APIs",
-		Description:               "Example:\n\n  unfold deploy -t template.yaml --sandbox",
+		Description:               "Example:\n\n  unfold deploy -t template.yaml --sandbox\n\nA flag can also be set by its variable: --state-bucket by UNFOLD_STATE_BUCKET.",
 		DisableSliceFlagSeparator: true, OnUsageError: onUsageError,
 		ExitErrHandler: func(*cli.Context, error) {}, // the default exits at once, skipping clean-up
 	}

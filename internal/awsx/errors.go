@@ -59,7 +59,7 @@ func Explain(err error) string {
 // Ambiguous reports whether a call failed in a way that leaves open whether
 // it took effect: a lost reply, a time-out or a server's fault.
 func Ambiguous(err error) bool {
-	if err == nil || throttled(err) || expired(err) {
+	if err == nil || throttled(err) || expired(err) || Is(err, "LimitExceededException") {
 		return false
 	}
 	if _, ok := errors.AsType[notRetried](err); ok {
@@ -94,7 +94,9 @@ func throttled(err error) bool {
 	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary || Status(err) == 429
 }
 
-func expired(err error) bool { return Is(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired") }
+func expired(err error) bool {
+	return Is(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired")
+}
 
 // credentialsError keeps the cause, unless it is only the chain's last resort, instance metadata, failing.
 func credentialsError(ctx context.Context, err error) error {

@@ -35,7 +35,7 @@ func newRetryer(haste time.Duration) aws.Retryer {
 }
 
 func (retryer) IsErrorRetryable(err error) bool {
-	if _, ok := errors.AsType[notRetried](err); ok || Is(err, "LimitExceededException") && !throttled(err) {
+	if _, ok := errors.AsType[notRetried](err); ok {
 		return false
 	}
 	return throttled(err) || expired(err) || Ambiguous(err)

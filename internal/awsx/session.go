@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"reflect"
 	"slices"
 	"sync"
@@ -52,6 +53,14 @@ type caller struct {
 
 // Load reads the SDK's usual configuration. It makes no call, and the region may be empty.
 func Load(ctx context.Context, profile, region string) (*Session, error) {
+	// The SDK makes the clients that fetch credentials before it reads the general
+	// endpoint, so they would go to AWS itself. They do read their own variables.
+	for _, service := range []string{"STS", "SSO", "SSO_OIDC", "SIGNIN"} {
+		if name, endpoint := "AWS_ENDPOINT_URL_"+service, os.Getenv("AWS_ENDPOINT_URL"); endpoint != "" && os.Getenv(name) == "" {
+			_ = os.Setenv(name, endpoint)
+			defer os.Unsetenv(name)
+		}
+	}
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithSharedConfigProfile(profile),
 		config.WithRegion(region),

@@ -78,6 +78,9 @@ func (x *expansion) finish(ctx context.Context, key string) error {
 			return nil, errors.New("The location parameter is not a valid S3 uri.")
 		}
 		err = c.update(func() error {
+			if bucket, _, _ := strings.Cut(strings.TrimPrefix(location, "s3://"), "/"); c.table(bucketKind).get(bucket) == nil {
+				return errors.New("S3 bucket [" + bucket + "] does not exist.")
+			}
 			data, err = c.readURL(location)
 			return err
 		})

@@ -106,6 +106,7 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req, err := wire.Read(r)
 	c := &call{Request: req, box: s, http: r, in: req.Input, account: accountOf(req.AccessKey), status: http.StatusOK, header: w.Header()}
 	c.header.Set("X-Amzn-Requestid", uuid.NewString())
+	c.header.Set("Date", s.opts.Now().UTC().Format(http.TimeFormat))
 	var out doc
 	if err != nil {
 		err = fail(400, "SerializationException", "%v", err)

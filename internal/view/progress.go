@@ -3,12 +3,13 @@ package view
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 
 	"github.com/unfold/unfold/internal/event"
 )
@@ -121,7 +122,7 @@ func (p *Progress) erase() string {
 		rows += max(1, (width+columns-1)/columns)
 	}
 	p.drawn = nil
-	return ansi.CursorUp(rows) + "\r" + ansi.EraseScreenBelow
+	return fmt.Sprintf("\x1b[%dA\r\x1b[J", rows) // up, and clear all below
 }
 
 func (p *Progress) tick() {
@@ -140,9 +141,10 @@ func (p *Progress) tick() {
 	}
 	frame := p.erase()
 	columns, height := s.Size()
+	measure := displaywidth.Options{ControlSequences: true}
 	for _, row := range p.rows(min(maxRows, height-3)) {
-		row = ansi.Truncate(strings.ReplaceAll(row, "\n", " "), columns-1, "…")
-		p.drawn = append(p.drawn, ansi.StringWidth(row))
+		row = measure.TruncateString(strings.ReplaceAll(row, "\n", " "), columns-1, "…")
+		p.drawn = append(p.drawn, measure.String(row))
 		frame += row + "\n"
 	}
 	_, _ = io.WriteString(s, frame)
@@ -180,11 +182,13 @@ func (p *Progress) setPaused(paused bool) {
 	_, _ = io.WriteString(p.screen, p.erase())
 }
 
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*m|\r`)
+
 // Write passes on the output of a child process, such as the app, above the live view.
 func (p *Progress) Write(text []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, err := io.WriteString(p.screen, p.erase()+p.screen.paint(plain, ansi.Strip(p.screen.Secrets.Text(string(text)))))
+	_, err := io.WriteString(p.screen, p.erase()+p.screen.paint(plain, colours.ReplaceAllString(p.screen.Secrets.Text(string(text)), "")))
 	return len(text), err
 }
 

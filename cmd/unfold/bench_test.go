@@ -1,0 +1,130 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/unfold/unfold/internal/sandbox/fault"
+	"github.com/unfold/unfold/internal/testkit"
+)
+
+// wide is a template of queues, topics that follow them, and parameters that name both.
+func wide(n int) string {
+	var text strings.Builder
+	text.WriteString("Resources:\n")
+	for i := range n {
+		fmt.Fprintf(&text, "  R%d:\n", i)
+		switch i % 3 {
+		case 0:
+			text.WriteString("    Type: AWS::SQS::Queue\n    Properties:\n      VisibilityTimeout: 60\n")
+		case 1:
+			fmt.Fprintf(&text, "    Type: AWS::SNS::Topic\n    Properties:\n      DisplayName: !GetAtt R%d.QueueName\n", i-1)
+		case 2:
+			fmt.Fprintf(&text, "    Type: AWS::SSM::Parameter\n    Properties:\n      Type: String\n      Value: !Sub ${R%d} ${R%d.Arn}\n", i-1, i/6*3)
+		}
+	}
+	return text.String()
+}
+
+// median is the middle wall time of a command's runs.
+func median(b *testing.B, runs int, command func() *exec.Cmd) time.Duration {
+	times := make([]time.Duration, runs)
+	for i := range times {
+		cmd, start := command(), time.Now()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, out)
+		}
+		times[i] = time.Since(start)
+	}
+	slices.Sort(times)
+	return times[runs/2]
+}
+
+func BenchmarkStartUp(b *testing.B) {
+	path, _ := exec.LookPath("unfold")
+	info, err := os.Stat(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(b, 31, func() *exec.Cmd { return exec.Command(path, "--version") }).Seconds()*1000, "ms")
+	b.ReportMetric(float64(info.Size())/1e6, "MB")
+}
+
+func BenchmarkValidateAgainstCfnLint(b *testing.B) {
+	if _, err := exec.LookPath("cfn-lint"); err != nil {
+		b.Skip("cfn-lint is not on PATH")
+	}
+	// cfn-lint's time depends much on how many references it must follow.
+	plain := regexp.MustCompile(`![A-Za-z]+ .*`).ReplaceAllString(wide(500), "text")
+	b.Run("no-references", func(b *testing.B) { compareValidate(b, plain) })
+	b.Run("references", func(b *testing.B) { compareValidate(b, wide(500)) })
+}
+
+func compareValidate(b *testing.B, template string) {
+	p := newProject(b, template)
+	ours := median(b, 31, func() *exec.Cmd { return p.command("validate", "-t", "app.yaml") })
+	theirs := median(b, 5, func() *exec.Cmd {
+		cmd := exec.Command("cfn-lint", "app.yaml")
+		cmd.Dir, cmd.Env = p.dir, p.command().Env
+		return cmd
+	})
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.Seconds()*1000, "ms")
+	b.ReportMetric(float64(theirs)/float64(ours), "times-faster")
+}
+
+func BenchmarkPlanScaling(b *testing.B) {
+	plan := func(n int) time.Duration {
+		p := newProject(b, wide(n))
+		p.run(b, "deploy", "-t", "app.yaml")
+		return median(b, 9, func() *exec.Cmd { return p.command("diff", "-t", "app.yaml") })
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(plan(5000))/float64(plan(500)), "5000/500")
+}
+
+// The account is in this process, so the command's CPU time and memory are its own.
+func BenchmarkDeployScaling(b *testing.B) {
+	deploy := func(n int) (cpu time.Duration, written, peak int64) {
+		p := newProject(b, wide(n))
+		var bytes atomic.Int64
+		p.Server = testkit.Start(b, fault.Latency(50*time.Millisecond), func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPut && strings.HasPrefix(r.URL.Path, "/unfold-state-") {
+					bytes.Add(r.ContentLength)
+				}
+				next.ServeHTTP(w, r)
+			})
+		})
+		cmd := p.command("deploy", "-t", "app.yaml")
+		cmd.Stderr = io.Discard
+		if err := cmd.Run(); err != nil {
+			b.Fatal(err)
+		}
+		peak = int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) //nolint:unconvert // it is int32 on some systems
+		if runtime.GOOS != "darwin" {
+			peak *= 1024
+		}
+		return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), bytes.Load(), peak
+	}
+	smallCPU, smallBytes, _ := deploy(500)
+	cpu, written, peak := deploy(5000)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(cpu)/float64(smallCPU), "cpu-5000/500")
+	b.ReportMetric(float64(written)/float64(smallBytes), "state-bytes-5000/500")
+	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+}

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/sandbox"
+	"github.com/unfold/unfold/internal/sandbox/fault"
+	"github.com/unfold/unfold/internal/testkit"
+	"github.com/unfold/unfold/state"
+)
+
+func TestMain(m *testing.M) { os.Exit(testkit.WithBinary(m)) }
+
+// account is the AWS of one script.
+type account struct {
+	*testkit.Server
+	refused atomic.Pointer[[]string] // an operation and the reason to give
+}
+
+func accountOf(ts *testscript.TestScript) *account { return ts.Value("account").(*account) }
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			a := &account{}
+			a.Server = testkit.Start(t, fault.Inject(func(call fault.Call) fault.Fault {
+				if refused := a.refused.Load(); refused != nil && (*refused)[0] == call.Operation {
+					return fault.Error(400, "InvalidParameter", (*refused)[1])
+				}
+				return nil
+			}))
+			env.Values["account"] = a
+			env.Vars = append(append(env.Vars, a.Env()...), "EXAMPLES="+filepath.Join(testkit.Root(t), "examples"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "json": checkJSON, "capture": capture, "private": private,
+			// account prints what exists.
+			"account": func(ts *testscript.TestScript, _ bool, _ []string) {
+				out := ts.Stdout()
+				for _, item := range accountOf(ts).Inventory() {
+					fmt.Fprintln(out, item.Type, item.Name)
+				}
+			},
+			// calls prints the calls since it was last used.
+			"calls": func(ts *testscript.TestScript, _ bool, _ []string) {
+				out := ts.Stdout()
+				for _, call := range accountOf(ts).Calls.Calls() {
+					fmt.Fprintln(out, call.Service, call.Operation, call.Target)
+				}
+				accountOf(ts).Calls.Reset()
+			},
+			// refuse OPERATION REASON makes AWS turn an operation down, until refuse is given none.
+			"refuse": func(ts *testscript.TestScript, _ bool, args []string) {
+				args = append(args, "", "")
+				args[1] = strings.ReplaceAll(args[1], `\e`, "\x1b")
+				accountOf(ts).refused.Store(&args)
+			},
+			// plant NAME STATUS adds a CloudFormation stack.
+			"plant": func(ts *testscript.TestScript, _ bool, args []string) {
+				accountOf(ts).Plant(sandbox.Stack{Name: args[0], Status: args[1]})
+			},
+			// put KEY FILE writes to the state bucket, and stored prints all that is in it.
+			"put": func(ts *testscript.TestScript, _ bool, args []string) {
+				_, err := stateStore(accountOf(ts).Server).Put(t.Context(), args[0], []byte(ts.ReadFile(args[1])), state.Whatever)
+				ts.Check(err)
+			},
+			"stored": func(ts *testscript.TestScript, _ bool, args []string) {
+				store, out := stateStore(accountOf(ts).Server), ts.Stdout()
+				listed, err := awsx.S3(store.Session()).ListObjectVersions(t.Context(), &s3.ListObjectVersionsInput{Bucket: new(store.Bucket()), Prefix: &args[0]})
+				ts.Check(err)
+				for _, version := range listed.Versions {
+					data, err := store.GetVersion(t.Context(), *version.Key, *version.VersionId)
+					ts.Check(err)
+					fmt.Fprintf(out, "%s %s\n", *version.Key, data)
+				}
+			},
+			// tree SOURCE FOLDER copies a folder.
+			"tree": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(args[0])))
+			},
+		},
+	})
+}
+
+func stateStore(server *testkit.Server) *state.S3Store {
+	return state.NewS3(awsx.FromConfig(server.Config), state.DefaultBucket(testkit.Account, testkit.Region), testkit.Account)
+}
+
+func exitCode(err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	} else if err != nil {
+		return -1
+	}
+	return 0
+}
+
+// exits CODE ARGS… runs unfold. Unlike "! exec", it accepts only that one code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	if got := exitCode(ts.Exec("unfold", args[1:]...)); strconv.Itoa(got) != args[0] {
+		ts.Fatalf("the exit code is %d, not %s", got, args[0])
+	}
+}
+
+// json PATH=PATTERN… checks that stdout is one JSON document, with values at paths such as stacks.0.name.
+func checkJSON(ts *testscript.TestScript, _ bool, args []string) {
+	var document any
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &document))
+	for _, arg := range args {
+		path, pattern, _ := strings.Cut(arg, "=")
+		value := document
+		for step := range strings.SplitSeq(path, ".") {
+			list, isList := value.([]any)
+			object, isObject := value.(map[string]any)
+			at, err := strconv.Atoi(step)
+			switch {
+			case step == "#" && (isList || isObject):
+				value = len(list) + len(object)
+			case isList && err == nil && at < len(list):
+				value = list[at]
+			default:
+				value = object[step]
+			}
+		}
+		if !regexp.MustCompile("^(?s:" + pattern + ")$").MatchString(fmt.Sprint(value)) {
+			ts.Fatalf("%s is %v, not %s", path, value, pattern)
+		}
+	}
+}
+
+// capture VARIABLE PATTERN sets a variable to the pattern's first group in stdout.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("stdout has no %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+// private PATH… checks that only their owner can read the files under the paths, and prints them.
+func private(ts *testscript.TestScript, _ bool, args []string) {
+	out := ts.Stdout()
+	for _, root := range args {
+		ts.Check(filepath.Walk(ts.MkAbs(root), func(path string, info os.FileInfo, err error) error {
+			if err != nil || info.IsDir() {
+				return err
+			}
+			if runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
+				ts.Fatalf("%s has the mode %v", path, info.Mode())
+			}
+			fmt.Fprintln(out, ts.ReadFile(path))
+			return nil
+		}))
+	}
+}
