@@ -56,6 +56,9 @@ func (p *planner) takeOver(s *Step, server Server) (Server, error) {
 		return server, nil
 	}
 
+	if token := s.Properties["ServiceToken"]; IsCustom(s.Type) && !Same(token, spare.Properties["ServiceToken"]) {
+		return server, nil // another handler made it
+	}
 	theirs, err := p.Servers.For(s.Type, s.Properties, spare)
 	if err != nil {
 		return server, err

@@ -3,7 +3,6 @@ package deployment
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/unfold/unfold/deployment/provider"
@@ -25,6 +24,10 @@ type how struct {
 	ready func(*state.Resource) (*state.Resource, error)
 	// displaced is the policy for a resource that the step replaces.
 	displaced string
+	// restoring says that an update is part of a rollback, and undoing that it takes back a failed one.
+	restoring, undoing bool
+	// resuming says that an update is the very one that the resource's notes are about.
+	resuming bool
 }
 
 func (r *run) callsFor(h how) context.Context {
@@ -42,19 +45,10 @@ func (r *run) create(res *state.Resource, h how) (*state.Resource, error) {
 		return nil, err
 	}
 	c.NoWait = h.noWait
-	intend := func() error {
-		r.writer.Append(state.Entry{Settled: &res.Address, Put: []*state.Resource{res}})
-		return r.writer.Sync()
-	}
-	c.Note = func(_ context.Context, key, value string) error {
-		notes := map[string]string{}
-		maps.Copy(notes, res.Notes)
-		notes[key] = value
-		res, c.Notes = edited(res, func(res *state.Resource) { res.Notes = notes }), notes
-		return intend()
-	}
+	r.takeNotes(c, &res)
 	if !h.announced {
-		if err := intend(); err != nil {
+		r.writer.Append(state.Entry{Settled: &res.Address, Put: []*state.Resource{res}})
+		if err := r.writer.Sync(); err != nil {
 			r.drop(res)
 			return nil, err
 		}
@@ -127,7 +121,8 @@ func (r *run) createOnce(ctx context.Context, c *call) (result provider.Result, 
 
 // cutShort reports whether work ended because we stopped waiting, and so may be going on at AWS.
 func cutShort(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, state.ErrLockLost)
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, state.ErrLockLost) ||
+		errors.Is(err, provider.ErrPending)
 }
 
 // finish returns the best that is known of the resource, even beside an error.

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -29,7 +30,7 @@ func (r *run) cleanUp(obsolete []*state.Resource) error {
 }
 
 func (r *run) retain(res *state.Resource) {
-	if res.Type == analyzer.NestedStack || r.kept(holding{typeName: res.Type, id: res.ID}, res.Token) {
+	if res.Type == analyzer.NestedStack || r.heldByAnother(res) {
 		r.drop(res)
 		return
 	}
@@ -39,7 +40,7 @@ func (r *run) retain(res *state.Resource) {
 
 // remove deletes a resource, unless an entry that stays holds the same thing.
 func (r *run) remove(res *state.Resource, policy string) error {
-	if res.Type == analyzer.NestedStack || r.kept(holding{typeName: res.Type, id: res.ID}, res.Token) {
+	if res.Type == analyzer.NestedStack || r.heldByAnother(res) {
 		r.drop(res)
 		return nil
 	}
@@ -55,7 +56,12 @@ func (r *run) remove(res *state.Resource, policy string) error {
 		return nil
 	}
 
-	r.put(edited(res, func(res *state.Resource) { res.Deleting, res.Disposal = true, policy }))
+	if !res.Deleting {
+		res = withNotes(res, nil)
+	}
+	deleting := edited(res, func(res *state.Resource) { res.Deleting, res.Disposal = true, policy })
+	r.takeNotes(c, &deleting)
+	r.put(deleting)
 	if err := r.writer.Sync(); err != nil {
 		r.put(res)
 		return err
@@ -74,7 +80,7 @@ func (r *run) remove(res *state.Resource, policy string) error {
 		r.drop(res)
 	case !unsettled(err):
 		// Part of it may be gone, which matters if a later deploy takes it back.
-		r.put(edited(res, func(res *state.Resource) { res.Deleting, res.Incomplete = false, true }))
+		r.put(edited(res, func(res *state.Resource) { res.Deleting, res.Incomplete, res.Notes = false, true, nil }))
 	}
 	return err
 }
@@ -84,6 +90,7 @@ func (r *run) deleteAll(c *call, res *state.Resource) error {
 	if res.Attempted != nil && !c.Traits().WriteAhead {
 		attempted, err := r.request(edited(res, func(res *state.Resource) { res.Config = *res.Attempted }), false)
 		if err == nil {
+			attempted.Notes, attempted.Note = nil, func(context.Context, string, string) error { return nil }
 			err = attempted.Delete(r.calls, attempted.Request)
 		}
 		if unsettled(err) {

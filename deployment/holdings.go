@@ -84,6 +84,17 @@ func (r *run) kept(key holding, self string) bool {
 	})
 }
 
+// heldByAnother reports whether an entry that stays holds the same physical thing as res.
+func (r *run) heldByAnother(res *state.Resource) bool {
+	if !analyzer.IsCustom(res.Type) {
+		return r.kept(holding{typeName: res.Type, id: res.ID}, res.Token)
+	}
+	// A handler may go back to an ID that it gave before.
+	live := r.live(res.Address)
+	return live != nil && live.Token != res.Token && live.Type == res.Type && live.ID == res.ID &&
+		analyzer.Same(live.Properties["ServiceToken"], res.Properties["ServiceToken"])
+}
+
 func (r *run) shareClaim(a, b *state.Resource) bool {
 	theirs := r.holdingsOf(b)
 	return slices.ContainsFunc(r.holdingsOf(a), func(key holding) bool { return slices.Contains(theirs, key) })

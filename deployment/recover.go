@@ -17,7 +17,7 @@ import (
 // It finds what that run may have made, and finishes the deletes that it began.
 func (r *run) recover() error {
 	record := r.writer.Record()
-	if record.Journal == "" && !slices.ContainsFunc(record.Sorted(), func(res *state.Resource) bool { return res.Phase == state.Creating || res.Deleting }) {
+	if record.Journal == "" && !slices.ContainsFunc(record.Sorted(), func(res *state.Resource) bool { return res.Phase == state.Creating || res.Deleting || updating(res) }) {
 		return nil
 	}
 	done := r.opts.Events.Task(r.name, "recover an interrupted run")
@@ -58,11 +58,15 @@ func (r *run) settle(record *state.Record) error {
 	})...)
 }
 
-// probeCreating finds out about each create that has no known result.
+// probeCreating finds out about each create, and each noted update, that has no known result.
 func (r *run) probeCreating() error {
 	var nodes []node
-	for _, res := range r.writer.Record().Sorted(state.Creating) {
-		nodes = append(nodes, node{lane: laneOf(res.Type), run: func() error { return r.probe(res) }})
+	for _, res := range r.writer.Record().Sorted() {
+		if res.Phase == state.Creating {
+			nodes = append(nodes, node{lane: laneOf(res.Type), run: func() error { return r.probe(res) }})
+		} else if updating(res) {
+			nodes = append(nodes, node{lane: laneOf(res.Type), run: func() error { return r.resumeUpdate(res) }})
+		}
 	}
 	return r.walk(nodes)
 }
@@ -73,6 +77,7 @@ func (r *run) probe(res *state.Resource) error {
 	if err != nil {
 		return r.blame("check", res.Address, res.Type, err)
 	}
+	r.takeNotes(c, &res)
 	result, err := c.Find(r.calls, c.Request)
 	broken := err != nil && result.ID != ""
 	if err == nil && !c.Traits().WriteAhead {

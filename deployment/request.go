@@ -2,6 +2,7 @@ package deployment
 
 import (
 	"context"
+	"maps"
 
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/state"
@@ -41,6 +42,27 @@ func (r *run) request(res *state.Resource, strict bool) (*call, error) {
 		c.Shared = func(claim string) bool { return r.kept(holding{typeName: res.Type, claim: claim}, res.Token) }
 	}
 	return c, err
+}
+
+// takeNotes lets a call keep notes in *res, which is the resource as it stands on record during the call.
+func (r *run) takeNotes(c *call, res **state.Resource) {
+	c.Notes = (*res).Notes
+	c.Note = func(_ context.Context, key, value string) error {
+		notes := map[string]string{}
+		maps.Copy(notes, (*res).Notes)
+		notes[key] = value
+		*res, c.Notes = withNotes(*res, notes), notes
+		entry := state.Entry{Put: []*state.Resource{*res}}
+		if !(*res).Deleting { // the address may have passed to a step that is still to come
+			entry.Settled = &(*res).Address
+		}
+		r.writer.Append(entry)
+		return r.writer.Sync()
+	}
+}
+
+func withNotes(res *state.Resource, notes map[string]string) *state.Resource {
+	return edited(res, func(res *state.Resource) { res.Notes = notes })
 }
 
 // record returns res with a provider's result in it.

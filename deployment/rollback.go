@@ -3,6 +3,7 @@ package deployment
 import (
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -52,6 +53,7 @@ func (r *run) rollBack() error {
 	var made []*state.Resource
 	if err := r.writer.Save(true, func(record *state.Record) {
 		record.Change, made = nil, nil
+		record.Frames = renamed.outputs(record.Frames)
 		for _, res := range record.Sorted(state.Displaced) {
 			made = append(made, edited(res, func(res *state.Resource) { res.Phase = state.Obsolete }))
 		}
@@ -106,7 +108,7 @@ func (r *run) restore(before *state.Resource, renamed *renames) error {
 	return r.observe("restore", before.Address, before.Type, func() (err error) {
 		if res == nil {
 			res, err = r.recreate(want)
-		} else if res, err = r.converge(res, want.Config, how{displaced: template.PolicyDelete}); errors.Is(err, provider.ErrNotFound) {
+		} else if res, err = r.converge(res, want.Config, how{displaced: before.UpdateReplacePolicy, restoring: true}); errors.Is(err, provider.ErrNotFound) {
 			r.opts.Events.Warnf(r.name, "%s was deleted outside unfold; `unfold deploy --refresh` makes it again", before.Address)
 			r.put(before)
 			return nil
@@ -159,15 +161,49 @@ func (n *renames) note(before, now *state.Resource) {
 	n.by[before.Address] = pairs
 }
 
+// outputs returns the frames with the new values in their outputs.
+func (n *renames) outputs(frames map[state.Path]*state.Frame) map[state.Path]*state.Frame {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	frames = maps.Clone(frames)
+	for address, pairs := range n.by {
+		for path, old := range frames {
+			if len(pairs) == 0 || !address.Stack.Within(path) {
+				continue
+			}
+			frame := *old
+			frame.Outputs = maps.Clone(old.Outputs)
+			for name, out := range frame.Outputs {
+				out.Value = rename(out.Value, pairs)
+				frame.Outputs[name] = out
+			}
+			frames[path] = &frame
+		}
+	}
+	return frames
+}
+
+// rename replaces in one pass, the longest value first, since one may hold another.
+func rename(text string, pairs map[string]string) string {
+	var list []string
+	for _, was := range slices.SortedFunc(maps.Keys(pairs), func(a, b string) int { return len(b) - len(a) }) {
+		if len(was) >= distinctive { // a short value, such as a version number, could be any property's
+			list = append(list, was, pairs[was])
+		}
+	}
+	if len(list) == 0 {
+		return text
+	}
+	return strings.NewReplacer(list...).Replace(text)
+}
+
 func (n *renames) apply(res *state.Resource) map[string]any {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	props := res.Properties
 	for _, dep := range res.DependsOn {
-		for was, is := range n.by[dep] {
-			if len(was) >= distinctive { // a short value, such as a version number, could be any property's
-				props = mapStrings(props, func(text string) string { return strings.ReplaceAll(text, was, is) }).(map[string]any)
-			}
+		if pairs := n.by[dep]; len(pairs) > 0 {
+			props = mapStrings(props, func(text string) string { return rename(text, pairs) }).(map[string]any)
 		}
 	}
 	return props

@@ -119,6 +119,9 @@ func (j *job) checkSignals(u *unit, plan *analyzer.Plan) error {
 		if err != nil {
 			return fmt.Errorf("%s: %s: %w", s.Pos, s.Address, err)
 		}
+		if s.Type == "AWS::CloudFormation::WaitCondition" && s.Properties["Handle"] == nil && decl.CreationPolicy == nil {
+			return fmt.Errorf("%s: %s: a wait condition needs a Handle or a CreationPolicy", s.Pos, s.Address)
+		}
 		if signals != nil && signals.count > 0 {
 			j.warn(fmt.Sprintf("%s: %s waits for `unfold signal %s %[2]s`; cfn-signal needs a real CloudFormation stack, and will not reach it", s.Pos, s.Address, j.Name))
 		}

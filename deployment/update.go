@@ -2,11 +2,14 @@ package deployment
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 )
 
@@ -17,9 +20,12 @@ func sameConfig(a, b state.Config) bool {
 // converge brings an existing resource to want. One whose last update failed
 // midway is first taken back, since only then is it known where it starts from.
 func (r *run) converge(res *state.Resource, want state.Config, h how) (*state.Resource, error) {
+	if updating(res) { // resumeUpdate has failed, and said why
+		return nil, fmt.Errorf("an earlier update: %w", provider.ErrPending)
+	}
 	var err error
 	if res.Attempted != nil && !sameConfig(*res.Attempted, want) {
-		if res, err = r.update(res, *res.Attempted, res.Config, how{displaced: h.displaced}); err != nil {
+		if res, err = r.update(res, *res.Attempted, res.Config, how{displaced: h.displaced, restoring: h.restoring, undoing: true}); err != nil {
 			return nil, err
 		}
 	}
@@ -52,6 +58,8 @@ func (r *run) converge(res *state.Resource, want state.Config, h how) (*state.Re
 
 // update makes one Update call, with the attempt on record until it has succeeded.
 func (r *run) update(res *state.Resource, from, to state.Config, h how) (*state.Resource, error) {
+	notes := res.Notes
+	res = withNotes(res, nil)
 	updated := edited(res, func(res *state.Resource) { res.Config, res.Attempted, res.Imported = to, nil, false })
 	c, err := r.request(updated, true)
 	if err != nil {
@@ -68,7 +76,12 @@ func (r *run) update(res *state.Resource, from, to state.Config, h how) (*state.
 	if res.Attempted == nil && !res.Imported {
 		attempt.Put[0] = edited(res, func(res *state.Resource) { res.Attempted = &to })
 	}
-	if !h.announced {
+	if !h.resuming {
+		notes = map[string]string{noteUndoing: strconv.FormatBool(h.undoing), noteRestoring: strconv.FormatBool(h.restoring)}
+	}
+	noted := withNotes(attempt.Put[0], notes)
+	r.takeNotes(c, &noted)
+	if !h.announced && !h.resuming {
 		r.writer.Append(attempt)
 		if err := r.writer.Sync(); err != nil {
 			return nil, err
@@ -79,6 +92,9 @@ func (r *run) update(res *state.Resource, from, to state.Config, h how) (*state.
 	done()
 	if errors.Is(err, provider.ErrNeedsReplacement) {
 		attempt.Put = []*state.Resource{res} // nothing was changed
+	}
+	if unsettled(err) && (h.resuming || len(noted.Notes) > len(notes)) {
+		attempt.Put = []*state.Resource{noted}
 	}
 	if err != nil {
 		r.writer.Append(attempt)
@@ -94,11 +110,42 @@ func (r *run) update(res *state.Resource, from, to state.Config, h how) (*state.
 	}
 	updated = r.record(updated, c, result)
 	entry.Put = append(entry.Put, updated)
-	if result.Replaced && r.rollingBack {
+	if result.Replaced && h.restoring {
+		// The new resource takes the old one's place in the last good state, whose form it may have yet to reach.
 		entry.Forget, entry.Good = []string{res.Token}, updated
+		r.writer.View(func(record *state.Record) {
+			if record.Change != nil && record.Change.Before[res.Token] != nil && h.undoing {
+				entry.Good = edited(updated, func(good *state.Resource) { good.Config = record.Change.Before[res.Token].Config })
+			}
+		})
 	}
 	r.writer.Append(entry)
 	return updated, nil
+}
+
+// The engine's own notes say which way an update in flight was going.
+const (
+	noteUndoing   = "unfold:undoing"
+	noteRestoring = "unfold:restoring"
+)
+
+// updating reports whether a resource has an update whose outcome its provider can still learn.
+func updating(res *state.Resource) bool { return res.Attempted != nil && res.Notes[noteUndoing] != "" }
+
+// resumeUpdate learns that outcome, since the update may have made a new resource.
+func (r *run) resumeUpdate(res *state.Resource) error {
+	h := how{resuming: true, displaced: res.UpdateReplacePolicy, undoing: res.Notes[noteUndoing] == "true", restoring: res.Notes[noteRestoring] == "true"}
+	from, to := res.Config, *res.Attempted
+	if h.undoing {
+		from, to = to, from
+	}
+	_, err := r.update(res, from, to, h)
+	if unsettled(err) {
+		return r.blame("check", res.Address, res.Type, err)
+	} else if err != nil { // it stays on record as attempted, for the run itself to take up
+		r.opts.Events.Infof(r.name, "an earlier update of %s failed: %s", res.Address, awsx.Explain(err))
+	}
+	return nil
 }
 
 // fixedProperties picks those that cannot change in place. An imported

@@ -38,6 +38,9 @@ func NewS3(session *awsx.Session, bucket, owner string) *S3Store {
 // Bucket is the bucket's name.
 func (s *S3Store) Bucket() string { return *s.bucket }
 
+// Owner is the account to which the bucket must belong.
+func (s *S3Store) Owner() string { return *s.owner }
+
 // Session reaches the bucket, for those who must pre-sign a URL in it.
 func (s *S3Store) Session() *awsx.Session { return s.session }
 

@@ -31,6 +31,9 @@ var (
 	// ErrNeedsReplacement is how Update says that it changed nothing, because
 	// the change turned out to need a new resource.
 	ErrNeedsReplacement = errors.New("the change needs a replacement")
+	// ErrPending is how any method says that it stopped waiting for work that may
+	// be going on. The engine keeps its Notes, and a later run calls it, or Find, again.
+	ErrPending = errors.New("the outcome is not known yet")
 )
 
 // Provider serves one resource type. The process may be killed between any two

@@ -50,11 +50,12 @@ type Request struct {
 	// RollingBack is set while a failed deploy is undone.
 	RollingBack bool
 
-	// Notes holds what Note has recorded for this Token, in this run or a killed one.
+	// Notes holds what Note has recorded for this operation, in this run or a killed one.
 	Notes map[string]string
-	// Note records a fact for Find, and returns once it is durable. It costs a
+	// Note records a fact for Find or a repeat, and returns once it is durable. It costs a
 	// round trip, so use it only where no name, token or tag can serve: "the
-	// name was free", or "these IDs existed before". For Create only.
+	// name was free", or "these IDs existed before". An Update or a Delete that
+	// has left a note and not ended is repeated, with its Notes, before anything else.
 	Note func(ctx context.Context, key, value string) error
 	// Shared reports whether another resource of this type in the stack holds the claim.
 	Shared func(claim string) bool

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -73,6 +74,10 @@ func invoke(c *call, f *record) (doc, error) {
 
 // publish delivers an SNS message to the topic's Lambda subscribers, and to no others.
 func publish(c *call, topic *record) (doc, error) {
+	// Its sender would wait an hour for a response that nothing here can give.
+	if c.box.opts.Invoke == nil && strings.Contains(c.in.str("Message"), `"ResponseURL"`) {
+		return nil, c.unsupported("a custom resource's request to the topic %s, as it runs no code", topic.Name)
+	}
 	id := uuid.NewString()
 	var deliveries []Invocation
 	for s := range c.table(subscriptionKind).all(topic.Name + ":") {

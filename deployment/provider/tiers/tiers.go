@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/custom"
 	"github.com/unfold/unfold/deployment/provider/sdk"
 )
 
@@ -29,6 +30,13 @@ type Existing struct {
 // For returns the provider that can apply props, which may hold unknowns, and
 // can also undo the properties of the resource that exists, if one does.
 func (s *Set) For(ctx context.Context, typeName string, props provider.Props, was *Existing) (provider.Provider, error) {
+	if p, ok := custom.Lookup(typeName); ok {
+		var old provider.Props
+		if was != nil {
+			old = was.Props
+		}
+		return p, custom.Check(s.env, typeName, old, props)
+	}
 	p, err := s.Of(ctx, typeName, provider.SDK)
 	if err != nil {
 		return nil, err
@@ -41,6 +49,9 @@ func (s *Set) For(ctx context.Context, typeName string, props provider.Props, wa
 
 // Of returns the provider of a recorded resource.
 func (s *Set) Of(_ context.Context, typeName string, _ provider.Tier) (provider.Provider, error) {
+	if p, ok := custom.Lookup(typeName); ok {
+		return p, nil
+	}
 	if p, ok := sdk.Lookup(typeName); ok {
 		return p, nil
 	}
