@@ -48,7 +48,7 @@ func NewPlan(in Planning) (*Plan, error) {
 	if p.spares, err = p.indexSpares(); err != nil {
 		return nil, err
 	}
-	plan := &Plan{}
+	plan := &Plan{Source: p.Scope.Template().Root}
 	var faults []error
 	named := map[claim]*Step{}
 	for _, id := range p.Graph.Order() {
@@ -175,7 +175,10 @@ func (p *planner) value(id, attribute string) (any, error) {
 			return value, nil
 		}
 	case s.Action == Keep || s.Action == Record:
-		return ValueOf(s.Prior, attribute)
+		// A resource that nothing waited for may have an attribute by now, so the deploy asks again.
+		if value, err := ValueOf(s.Prior, attribute); err == nil || IsCustom(s.Type) {
+			return value, err
+		}
 	case s.Action == Update && s.Nested == nil && !s.MayReplace && !IsCustom(s.Type):
 		mirrors := !Same(s.Prior.Properties[attribute], s.Properties[attribute])
 		if value, err := ValueOf(s.Prior, attribute); err == nil && !mirrors && !volatile.MatchString(attribute) {

@@ -39,6 +39,7 @@ func (s *Step) Decide(server Server) error {
 		s.Action, s.Causes = Replace, []string{"Type"}
 	case prior.Imported:
 		s.Action = Update
+		return s.checkImportedName(server)
 	case !Same(prior.Properties, s.Properties):
 		return s.decideChange(server)
 	case prior.Attempted != nil || prior.Incomplete || !maps.Equal(prior.Tags, s.Tags):
@@ -47,6 +48,20 @@ func (s *Step) Decide(server Server) error {
 		s.Action = Record
 	default:
 		s.Action = Keep
+	}
+	return nil
+}
+
+// checkImportedName refuses a custom name that the imported resource plainly lacks, since no update could give it that name.
+func (s *Step) checkImportedName(server Server) error {
+	known := fmt.Sprint(s.Prior.ID, s.Prior.Ref, s.Prior.Attributes)
+	always, _ := server.Replacement(map[string]any{}, s.Properties)
+	for _, claim := range server.Claims(s.Properties) {
+		for _, property := range always {
+			if s.Properties[property] == claim && server.Tier == "sdk" && server.Taggable && !strings.Contains(known, claim) {
+				return fmt.Errorf("%s is %q, but the resource that was imported is %s", property, claim, s.Prior.ID)
+			}
+		}
 	}
 	return nil
 }

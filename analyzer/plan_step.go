@@ -134,8 +134,9 @@ type Plan struct {
 	Settings []string
 	// Deferred says why the stack cannot be planned until earlier work is done.
 	Deferred string
-	// Source stands for a deferred stack's template and parameters, so that a digest covers them.
-	Source string
+	// Source is the template, or for a deferred stack all that it is given. Steps
+	// cannot show everything that follows from it, so a digest covers it too.
+	Source *template.Node
 }
 
 // All yields every step, each nested stack's after its own.

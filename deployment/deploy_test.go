@@ -297,6 +297,8 @@ func TestImportMoveAndOrphan(t *testing.T) {
 	}
 	w.must(adopt("Theirs"))
 	wantError[*deployment.RefusedError](t, adopt("Again"), "already belongs to App as Theirs")
+	_, err = w.try(resources("Theirs: {Type: AWS::SSM::Parameter, Properties: {Name: Another, Type: String, Value: x}}"))
+	wantError[*deployment.RefusedError](t, err, `Name is "Another", but the resource that was imported is Theirs`)
 	w.deploy(resources(parameter("Theirs", "ours"), queue("Q", "")))
 	w.equal("after the import", w.ssm("Theirs"), "ours")
 
@@ -338,7 +340,8 @@ func TestADigestAdmitsOnlyItsOwnPlan(t *testing.T) {
 		})
 	}
 	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "three"), queue("Q", ""))), "not the approved")
-	w.must(deploy(resources(parameter("P", "two"), queue("Q", ""))))
+	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "two"), queue("Q", "", "DependsOn: P"))), "not the approved")
+	w.must(deploy(resources(queue("Q", ""), parameter("P", "two"))))
 	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "two"), queue("Q", ""))), "not the approved")
 }
 

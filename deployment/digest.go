@@ -22,7 +22,7 @@ func Digest(reports []*Report, secrets *redact.Secrets) string {
 	}
 	var plan func(*analyzer.Plan)
 	plan = func(p *analyzer.Plan) {
-		write(p.Settings, p.Deferred, p.Source)
+		write(p.Settings, p.Deferred, secrets.Value(p.Source.Value()))
 		changes(p.OutputChanges())
 		for _, s := range p.Steps {
 			if s.Action == analyzer.Keep {

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
@@ -80,6 +83,9 @@ func (j *job) connect(ctx context.Context, d *Deployer) (err error) {
 		return err
 	}
 	j.Account, j.Region = j.site.account, j.site.region
+	if err := checkTags(j.stack.Tags); err != nil {
+		return err
+	}
 	if j.prepared, err = j.stack.Prepare(ctx, j.site.stackEnv(j.Name, state.Root)); err != nil {
 		return err
 	}
@@ -87,6 +93,19 @@ func (j *job) connect(ctx context.Context, d *Deployer) (err error) {
 	j.site.expander() // it clears up after killed runs in the background
 	for _, warning := range j.prepared.Warnings {
 		j.warn(warning.Pos.String() + ": " + warning.Message)
+	}
+	return nil
+}
+
+// checkTags applies CloudFormation's limits, which would otherwise fail the first resource that takes the tags.
+func checkTags(tags map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		if strings.HasPrefix(strings.ToLower(key), "aws:") || key == provider.OwnerTag {
+			return refuse("the tag %s is reserved", key)
+		}
+		if utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256 {
+			return refuse("the tag %s is too long: a key may have 128 characters, and a value 256", key)
+		}
 	}
 	return nil
 }

@@ -42,6 +42,13 @@ func (a *applying) deployNested(parent *unit, t *task, s *analyzer.Step, waits c
 		a.deadlines.Store(u.Path, waits)
 	}
 
+	// It is on record before what it holds, whose place in the order of deletion it gives.
+	res := newResource(s, state.NewToken())
+	res.ID, res.Ref = u.env.StackID, u.env.StackID
+	if s.Action == analyzer.Update {
+		res.Token, res.Attributes = s.Prior.Token, s.Prior.Attributes
+	}
+	r.install(edited(res, func(res *state.Resource) { res.Incomplete = true }), s.Disposal)
 	tokens, announcement := a.announce(u, plan)
 	r.writer.Append(announcement)
 	if len(tokens) > 0 {
@@ -60,11 +67,7 @@ func (a *applying) deployNested(parent *unit, t *task, s *analyzer.Step, waits c
 	}
 	a.notifyStack(u, "UPDATE_COMPLETE")
 
-	res := newResource(s, state.NewToken())
-	if s.Action == analyzer.Update {
-		res.Token = s.Prior.Token
-	}
-	res.ID, res.Ref, res.Attributes = u.env.StackID, u.env.StackID, map[string]any{}
+	res.Attributes = map[string]any{}
 	for _, out := range a.offers()[u.Path] {
 		res.Attributes["Outputs."+out.Name] = out.Value
 	}

@@ -3,7 +3,6 @@ package deployment
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -137,6 +136,9 @@ func (p *planning) settings(u *unit, plan *analyzer.Plan) (notes []string) {
 			}
 		}
 	}
+	if old.ID != now.ID {
+		notes = append(notes, "was moved, and so gets a new name and ID")
+	}
 	compare("parameter", old.Parameters, now.Parameters)
 	compare("tag", old.Tags, now.Tags)
 	if !slices.Equal(old.NotificationARNs, now.NotificationARNs) {
@@ -168,8 +170,8 @@ func (j *job) preview(ctx context.Context) (*analyzer.Plan, error) {
 	record := j.record()
 	err := j.loadRoot(ctx, record)
 	if reason, deferred := errors.AsType[deferredError](err); deferred {
-		source := fmt.Append(j.prepared.Root.CompactJSON(), j.site.opts.Secrets.Text(fmt.Sprint(j.stack.Parameters)), j.stack.Tags)
-		return &analyzer.Plan{Deferred: string(reason), Source: fmt.Sprintf("%x", sha256.Sum256(source))}, nil
+		given := template.NewList(j.prepared.Root, template.FromValue(j.stack.Parameters), template.FromValue(j.stack.Tags))
+		return &analyzer.Plan{Deferred: string(reason), Source: given}, nil
 	} else if err != nil {
 		return nil, err
 	}

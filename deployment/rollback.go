@@ -18,6 +18,11 @@ import (
 // deleted, dependents first. It can be stopped and run again at any point.
 func (r *run) rollBack() error {
 	r.rollingBack = true
+	if r.writer.Err() != nil { // the journal failed, and only a save can start another
+		if err := r.writer.Save(true, nil); err != nil {
+			return partlyApplied(r.name, err)
+		}
+	}
 	unsure := r.probeCreating()
 	if err := r.writer.Save(true, func(record *state.Record) {
 		record.Change.Planned = nil

@@ -20,9 +20,10 @@ type applying struct {
 	halt context.Context
 	stop context.CancelCauseFunc
 
-	walked    sync.Map // state.Path to *unit
-	skipped   sync.Map // state.Path of the nested stacks that had nothing to do
-	deadlines sync.Map // state.Path to the context of its TimeoutInMinutes
+	awaited   memo[string, *state.Resource] // by token
+	walked    sync.Map                      // state.Path to *unit
+	skipped   sync.Map                      // state.Path of the nested stacks that had nothing to do
+	deadlines sync.Map                      // state.Path to the context of its TimeoutInMinutes
 }
 
 // task is one step with what became of it.
@@ -148,6 +149,12 @@ func (a *applying) resolver(u *unit, announced map[state.Question]any, novel *at
 		},
 		Value: func(id, attribute string) (any, error) {
 			res := a.run.live(state.Address{Stack: u.Path, LogicalID: id})
+			if _, has := res.Attributes[attribute]; !has && attribute != "" && res.Type != analyzer.NestedStack {
+				var err error
+				if res, err = a.awaited.get(res.Token, func() (*state.Resource, error) { return a.run.await(res) }); err != nil {
+					return nil, err
+				}
+			}
 			if res.NoEcho {
 				eachString(res.Attributes, u.Scope.AddSecret)
 			}
@@ -176,7 +183,11 @@ func (a *applying) perform(u *unit, t *task, announced map[state.Question]any, w
 	var novel atomic.Bool
 	if planned || slices.ContainsFunc(t.deps, func(dep *task) bool { return dep.surprised }) {
 		if s, err = a.decide(u, t, a.resolver(u, announced, &novel), prior); err != nil {
-			return r.observe(string(t.Action), t.Address, t.Type, func() error { return err })
+			action := analyzer.Update
+			if planned {
+				action = t.Action
+			}
+			return r.observe(string(action), t.Address, t.Type, func() error { return err })
 		}
 	}
 	if !makesCalls(s) {

@@ -56,6 +56,21 @@ func (r *run) converge(res *state.Resource, want state.Config, h how) (*state.Re
 	return res, nil
 }
 
+// await waits for a resource that was left before it was ready, and records the attributes that it has by then.
+func (r *run) await(res *state.Resource) (*state.Resource, error) {
+	c, err := r.request(res, true)
+	if err != nil {
+		return nil, err
+	}
+	result, err := finish(r.calls, c, c.Current)
+	if err != nil {
+		return nil, r.blame("check", res.Address, res.Type, err)
+	}
+	res = r.record(res, c, result)
+	r.put(res)
+	return res, r.writer.Sync()
+}
+
 // update makes one Update call, with the attempt on record until it has succeeded.
 func (r *run) update(res *state.Resource, from, to state.Config, h how) (*state.Resource, error) {
 	notes := res.Notes

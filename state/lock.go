@@ -75,6 +75,8 @@ type Lock struct {
 	writing sync.Mutex // held across a write of the lock object
 	holder  Holder
 	etag    ETag
+	// sent is when the write under way was first tried. Any try may be the one that landed, and began the lease.
+	sent time.Time
 
 	mu      sync.Mutex
 	renewed time.Time
@@ -160,8 +162,14 @@ func (l *Lock) store(ctx context.Context, put func(context.Context, string, []by
 	if err != nil {
 		return err
 	}
-	began := l.now()
+	if l.sent.IsZero() {
+		l.sent = l.now()
+	}
+	began := l.sent
 	etag, err := put(ctx, l.key(), data, was)
+	if err == nil || errors.Is(err, ErrConflict) {
+		l.sent = time.Time{}
+	}
 	if err == nil {
 		l.etag = etag
 		l.holder.Renewals++ // not before: after a lost reply the same bytes must be sent again
