@@ -71,7 +71,7 @@ func TestAFailureInAChildNamesItsResource(t *testing.T) {
 	w.refuse("CreateTopic")
 	_, err := w.try(resources(queue("Q", ""), nested("Child", "TemplateURL: child.yaml", "DependsOn: Q")))
 	wantError[*deployment.RolledBackError](t, err, "App: cannot create Child/Bad")
-	w.equal("the child's resources go first", w.did()[2:], []string{"delete Child/Last", "delete Q"})
+	w.equal("the child's resources go first", w.did()[2:], []string{"delete Child", "delete Child/Last", "delete Q"})
 }
 
 func TestARetainedNestedStackKeepsItsResources(t *testing.T) {

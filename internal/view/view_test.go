@@ -1,0 +1,74 @@
+package view
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/clipperhouse/displaywidth"
+
+	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/redact"
+)
+
+// window is a terminal whose view is drawn only when the test says so.
+func window(columns, rows int, colour bool) (*Progress, *bytes.Buffer) {
+	out := &bytes.Buffer{}
+	return &Progress{began: time.Now(), screen: Screen{Writer: out, Secrets: &redact.Secrets{}, Terminal: true, Colour: colour,
+		Size: func() (int, int) { return columns, rows }}}, out
+}
+
+func start(p *Progress, names ...string) {
+	p.Show(event.Event{Kind: event.PhaseStarted, Total: len(names)})
+	for _, name := range names {
+		p.Show(event.Event{Time: time.Now(), Kind: event.ResourceStarted, Stack: "App", Subject: name, Type: "AWS::SQS::Queue", Action: "create"})
+	}
+}
+
+func TestTheLiveViewFitsANarrowWindow(t *testing.T) {
+	p, out := window(30, 6, true)
+	start(p, "東京東京東京東京東京東京", "B", "C", "D")
+	p.tick()
+	rows := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
+	if len(rows) != 3 || !strings.Contains(rows[0], "0/4 done, 4 in flight") {
+		t.Fatalf("the view is %q", rows)
+	}
+	for _, row := range rows {
+		if width := (displaywidth.Options{ControlSequences: true}).String(row); width >= 30 {
+			t.Errorf("%q is %d wide", row, width)
+		}
+	}
+
+	out.Reset()
+	p.Show(event.Event{Kind: event.ResourceDone, Stack: "App", Subject: "B", Action: "create"})
+	if !strings.HasPrefix(out.String(), "\x1b[3A\r\x1b[J") || !strings.Contains(out.String(), "[1/4]") {
+		t.Errorf("a finished step gave %q", out)
+	}
+}
+
+func TestNoColour(t *testing.T) {
+	p, out := window(80, 24, false)
+	start(p, "A")
+	p.tick()
+	if text := out.String(); strings.Contains(text, "\x1b") || !strings.Contains(text, "creating A") {
+		t.Errorf("the view is %q", text)
+	}
+}
+
+func TestAMessageCannotPassForALineOfItsOwn(t *testing.T) {
+	p, out := window(80, 24, false)
+	p.Show(event.Event{Kind: event.Info, Stack: "App", Message: "one\n::error::two"})
+	if got := out.String(); got != "App one\n  | ::error::two\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTextStaysInItsMarkdownCell(t *testing.T) {
+	const hostile = "a|b\n# c <img> `d` [e](f) @g"
+	text := Markdown([]Stack{{Name: "App", Changes: []Step{{Address: "R", Action: "update", Properties: []Change{{Path: hostile, New: hostile}}}}}}, "0")
+	row := text[strings.Index(text, "| update"):strings.Index(text, "\n\nPlan digest")]
+	if strings.Count(row, "|") != 5 || strings.ContainsAny(row, "\n`[@") || strings.Contains(row, "<img") {
+		t.Errorf("the row is %q", row)
+	}
+}
