@@ -132,6 +132,13 @@ func (c *call) readURL(location string) ([]byte, error) {
 	} else if u.Scheme != "s3" {
 		bucket, key, _ = strings.Cut(key, "/")
 	}
+	if read := c.box.opts.ReadObject; read != nil {
+		data, err := read(bucket, key, u.Query().Get("versionId"))
+		if err != nil {
+			return nil, validationError("S3 error: %v", err)
+		}
+		return data, nil
+	}
 	o := c.object(bucket, key, u.Query().Get("versionId"))
 	if o == nil {
 		return nil, validationError("S3 error: The specified key does not exist: %s", location)

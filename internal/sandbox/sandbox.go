@@ -42,6 +42,8 @@ type Options struct {
 	// Macro runs, for a change set in the stack that env describes, any macro but AWS::LanguageExtensions
 	// and AWS::Include. If it is nil or fails, so does the change set.
 	Macro func(ctx context.Context, env template.Env, call expand.Call) (*template.Node, error)
+	// ReadObject, if set, is where change sets read templates and snippets, in place of the sandbox's own S3.
+	ReadObject func(bucket, key, version string) ([]byte, error)
 }
 
 // Sandbox serves AWS's APIs. It is safe for concurrent use.
