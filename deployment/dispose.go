@@ -69,7 +69,7 @@ func (r *run) remove(res *state.Resource, policy string) error {
 	defer r.takeTurns(c.Parents(c.Props))()
 	if snapshot {
 		var name string
-		if name, err = snapshotter.DeleteWithSnapshot(r.calls, c.Request); err == nil {
+		if name, err = snapshotter.DeleteWithSnapshot(r.calls, c.Request); err == nil && name != "" {
 			r.opts.Events.Infof(r.name, "%s was saved as the snapshot %s", res.Address, name)
 		}
 	} else {

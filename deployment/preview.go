@@ -25,6 +25,33 @@ type planning struct {
 	record *state.Record
 	taken  map[string]bool
 	wanted []func()
+	// schemas lists the types whose schemas the pass lacked, and doubted those
+	// that it may not need, once the other answers show that nothing changes.
+	schemas, doubted []string
+}
+
+// For implements [analyzer.Servers]. Until a schema is there, any change counts as a possible
+// replacement, so that this one pass meets every type that the change could reach.
+func (p *planning) For(typeName string, props map[string]any, prior *state.Resource) (analyzer.Server, error) {
+	if p.site.tiers.Ready(typeName, props, existing(typeName, prior)) {
+		return servers{p.ctx, p.site.tiers}.For(typeName, props, prior)
+	}
+	if prior != nil && template.HasUnknown(props) {
+		p.doubted = append(p.doubted, typeName)
+	} else {
+		p.schemas = append(p.schemas, typeName)
+	}
+	return analyzer.Server{
+		Replacement: func(old, props map[string]any) (_, maybe []string) {
+			return nil, analyzer.ChangedProperties(old, props)
+		},
+		Claims: func(map[string]any) []string { return nil },
+	}, nil
+}
+
+// Of implements [analyzer.Servers].
+func (p *planning) Of(res *state.Resource) (analyzer.Server, error) {
+	return servers{p.ctx, p.site.tiers}.Of(res)
 }
 
 // plan compares a unit, and the stacks nested in it, with a record.
@@ -32,6 +59,12 @@ func (j *job) plan(ctx context.Context, u *unit, record *state.Record) (*analyze
 	for {
 		pass := &planning{job: j, ctx: ctx, record: record, taken: map[string]bool{}}
 		plan, err := pass.planUnit(u)
+		if len(pass.wanted) == 0 {
+			pass.schemas = append(pass.schemas, pass.doubted...)
+		}
+		if len(pass.schemas) > 0 {
+			pass.wanted = append(pass.wanted, func() { j.site.tiers.Prefetch(ctx, pass.schemas) })
+		}
 		if len(pass.wanted) == 0 {
 			return plan, err
 		}
@@ -58,7 +91,7 @@ func (p *planning) planUnit(u *unit) (*analyzer.Plan, error) {
 	}
 	plan, err := analyzer.NewPlan(analyzer.Planning{
 		Resolver: analyzer.Resolver{Stack: u.Stack, Path: u.Path, Tags: u.Tags, Ask: ask},
-		Record:   p.record, Servers: servers{p.ctx, p.site.tiers}, Taken: p.taken, IgnoreUpdatePolicy: p.site.opts.IgnoreUpdatePolicy,
+		Record:   p.record, Servers: p, Taken: p.taken, IgnoreUpdatePolicy: p.site.opts.IgnoreUpdatePolicy,
 		Nest: func(s *analyzer.Step) (*analyzer.Plan, string, error) {
 			plan, err := p.planNested(u, s)
 			if reason, deferred := errors.AsType[deferredError](err); deferred {

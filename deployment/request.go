@@ -3,6 +3,8 @@ package deployment
 import (
 	"context"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/state"
@@ -30,6 +32,10 @@ func (s *site) prepare(ctx context.Context, stack string, res *state.Resource, s
 		Shared:  func(string) bool { return false },
 		Warn:    func(message string) { s.opts.Events.Warnf(stack, "%s: %s", res.Address, message) },
 	}}
+	c.Secret = func(text string) bool {
+		within := func(secret string) bool { return secret != "" && strings.Contains(text, secret) }
+		return slices.ContainsFunc(slices.AppendSeq(slices.Clone(res.Secrets), maps.Values(c.revealed)), within) || s.opts.Secrets.Text(text) != text
+	}
 	c.Props, err = s.reveal(ctx, res.Properties, c.revealed, strict)
 	return c, err
 }

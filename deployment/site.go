@@ -158,11 +158,18 @@ type servers struct {
 }
 
 func (s servers) For(typeName string, props map[string]any, prior *state.Resource) (analyzer.Server, error) {
-	var was *tiers.Existing
-	if prior != nil && prior.Type == typeName && !prior.Broken {
-		was = &tiers.Existing{Tier: provider.Tier(prior.Tier), Props: prior.Properties}
+	return describe(s.tiers.For(s.ctx, typeName, props, existing(typeName, prior)))
+}
+
+func existing(typeName string, prior *state.Resource) *tiers.Existing {
+	if prior == nil || prior.Type != typeName || prior.Broken {
+		return nil
 	}
-	return describe(s.tiers.For(s.ctx, typeName, props, was))
+	was := &tiers.Existing{Tier: provider.Tier(prior.Tier), Props: prior.Properties}
+	if prior.Attempted != nil {
+		was.Attempted = prior.Attempted.Properties
+	}
+	return was
 }
 
 func (s servers) Of(res *state.Resource) (analyzer.Server, error) {

@@ -119,11 +119,17 @@ func (j *job) load(ctx context.Context, prepared *synthesis.Prepared, in inputs)
 		return nil, err
 	}
 	var faults template.Diagnostics
-	u.Stack, faults = analyzer.Validate(root, analyzer.ValidateOptions{
+	var unlisted []string // the types of which the template uses more than the catalogue has
+	opts := analyzer.ValidateOptions{
 		Env:      u.env,
 		Inputs:   template.Inputs{Values: in.Parameters, Unknown: in.Unknown, SSM: j.ssmReader(ctx, u), OnSecret: j.addSecret},
-		Registry: func(q analyzer.RegistryQuery) bool { return j.site.tiers.Knows(ctx, q.Type, q.Property, q.Attribute) },
-	})
+		Registry: func(q analyzer.RegistryQuery) bool { unlisted = append(unlisted, q.Type); return true },
+	}
+	if u.Stack, faults = analyzer.Validate(root, opts); len(unlisted) > 0 {
+		j.site.tiers.Prefetch(ctx, unlisted)
+		opts.Registry = func(q analyzer.RegistryQuery) bool { return j.site.tiers.Knows(ctx, q.Type, q.Property, q.Attribute) }
+		u.Stack, faults = analyzer.Validate(root, opts)
+	}
 	if faults.HasErrors() {
 		return nil, faults.Err()
 	}

@@ -123,7 +123,8 @@ type Traits struct {
 // Snapshotter is a Provider that can serve the Snapshot policy.
 type Snapshotter interface {
 	// DeleteWithSnapshot is Delete, after a complete snapshot, which it names.
-	// Run again, it takes no second snapshot.
+	// Run again, it takes no second snapshot. Where there is nothing to save, it
+	// warns and returns no name.
 	DeleteWithSnapshot(ctx context.Context, r *Request) (snapshot string, err error)
 }
 

@@ -59,6 +59,8 @@ type Request struct {
 	Note func(ctx context.Context, key, value string) error
 	// Shared reports whether another resource of this type in the stack holds the claim.
 	Shared func(claim string) bool
+	// Secret reports whether text holds a NoEcho value or that of a secure reference. It may be nil.
+	Secret func(text string) bool
 	// Warn tells the user something that stops nothing.
 	Warn func(message string)
 }

@@ -5,26 +5,35 @@ package tiers
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/bridge"
+	"github.com/unfold/unfold/deployment/provider/cloudcontrol"
 	"github.com/unfold/unfold/deployment/provider/custom"
+	"github.com/unfold/unfold/deployment/provider/internal/kit"
+	"github.com/unfold/unfold/deployment/provider/internal/registry"
+	"github.com/unfold/unfold/deployment/provider/internal/snapshot"
 	"github.com/unfold/unfold/deployment/provider/sdk"
+	"github.com/unfold/unfold/template/catalogue"
 )
 
 // Set holds the providers of one account and region. It is safe for concurrent use.
 type Set struct {
 	env      provider.Env
-	cacheDir string
+	registry *registry.Registry
 }
 
 // New makes no call. cacheDir is the output folder, under which schemas are cached; it may be empty.
-func New(env provider.Env, cacheDir string) *Set { return &Set{env, cacheDir} }
+func New(env provider.Env, cacheDir string) *Set { return &Set{env, registry.New(env, cacheDir)} }
 
 // Existing is a resource that is already there.
 type Existing struct {
 	Tier  provider.Tier
 	Props provider.Props
+	// Attempted holds the properties of an update that did not finish, and may have to be undone.
+	Attempted provider.Props
 }
 
 // For returns the provider that can apply props, which may hold unknowns, and
@@ -37,29 +46,123 @@ func (s *Set) For(ctx context.Context, typeName string, props provider.Props, wa
 		}
 		return p, custom.Check(s.env, typeName, old, props)
 	}
-	p, err := s.Of(ctx, typeName, provider.SDK)
-	if err != nil {
+	if tier, ok := tierWithoutSchema(typeName, props, was); ok {
+		return s.Of(ctx, typeName, tier)
+	}
+
+	tierOf := func(schema *registry.Schema) provider.Tier {
+		if !schema.Provisionable || was != nil && was.Tier == provider.Bridge {
+			return provider.Bridge
+		}
+		return provider.CloudControl
+	}
+	unservedBy := func(schema *registry.Schema) []string {
+		return s.planner(typeName, tierOf(schema)).UnservedBy(schema, props)
+	}
+	direct, hasDirect := sdk.Lookup(typeName)
+	schema, err := s.registry.Having(ctx, typeName, func(schema *registry.Schema) bool { return len(unservedBy(schema)) == 0 })
+	if err != nil && hasDirect && len(direct.Unserved(props)) > 0 {
+		return nil, fmt.Errorf("%s has no direct provider for %s: %w", typeName, strings.Join(direct.Unserved(props), ", "), err)
+	} else if err != nil {
 		return nil, err
 	}
-	if unserved := p.Unserved(props); len(unserved) > 0 {
-		return nil, fmt.Errorf("unfold cannot apply %s of %s", strings.Join(unserved, ", "), typeName)
+	if unserved := unservedBy(schema); len(unserved) > 0 {
+		return nil, fmt.Errorf("unfold cannot apply %s of %s: the type's schema in %s has no such property", strings.Join(unserved, ", "), typeName, s.env.Region)
 	}
-	return p, nil
+	tier := tierOf(schema)
+	if was != nil && was.Tier != tier && (tier == provider.Bridge || !movable(typeName) || !sameIdentifier(schema)) {
+		if always, _ := s.planner(typeName, tier).Replacement(was.Props, props); len(always) == 0 {
+			what := "this change"
+			if hasDirect {
+				what = strings.Join(append(direct.Unserved(props), direct.Unserved(was.Props)...), ", ")
+			}
+			return nil, fmt.Errorf("unfold cannot apply %s to a %s that exists, since it cannot move from the %s tier to the %s tier: give it a new logical ID",
+				what, typeName, was.Tier, tier)
+		}
+	}
+	return s.Of(ctx, typeName, tier)
 }
 
-// Of returns the provider of a recorded resource.
-func (s *Set) Of(_ context.Context, typeName string, _ provider.Tier) (provider.Provider, error) {
+// tierWithoutSchema settles the common cases with no call: a resource that stays as it is, and one that a direct provider serves.
+func tierWithoutSchema(typeName string, props provider.Props, was *Existing) (provider.Tier, bool) {
+	direct, hasDirect := sdk.Lookup(typeName)
+	serves := func(props provider.Props) bool {
+		return hasDirect && (props == nil || len(direct.Unserved(props)) == 0)
+	}
+	if was == nil {
+		return provider.SDK, serves(props)
+	}
+	if was.Attempted == nil && kit.Equal(was.Props, props) {
+		_, catalogued := catalogue.Lookup(typeName)
+		return was.Tier, catalogued || was.Tier == provider.SDK
+	}
+	mayBeDirect := was.Tier == provider.SDK || was.Tier == provider.CloudControl && movable(typeName)
+	return provider.SDK, mayBeDirect && serves(props) && serves(was.Props) && serves(was.Attempted)
+}
+
+// movable reports whether a direct provider and Cloud Control can take over each other's resources.
+func movable(typeName string) bool {
+	switch typeName {
+	case "AWS::IAM::Policy", "AWS::Route53::RecordSet", "AWS::Route53::RecordSetGroup", "AWS::SNS::TopicPolicy", "AWS::SQS::QueuePolicy":
+		return false // the direct provider makes up its own ID
+	case "AWS::ApiGateway::Account", "AWS::ApiGateway::Deployment":
+		return false // it remembers what to put back on a delete
+	case "AWS::SecretsManager::Secret":
+		return false // a patch must resend GenerateSecretString, which could draw a new password
+	}
+	return true
+}
+
+// sameIdentifier checks that the region's schema has the identifier that the direct providers were written to.
+func sameIdentifier(schema *registry.Schema) bool {
+	facts, ok := catalogue.Lookup(schema.Type)
+	return ok && slices.Equal(facts.PrimaryIdentifier, kit.Map(schema.Primary, func(path registry.Path) string { return strings.Join(path, "/") }))
+}
+
+// Of returns the provider of a recorded resource. It makes no call.
+func (s *Set) Of(_ context.Context, typeName string, tier provider.Tier) (provider.Provider, error) {
 	if p, ok := custom.Lookup(typeName); ok {
 		return p, nil
 	}
-	if p, ok := sdk.Lookup(typeName); ok {
+	switch tier {
+	case provider.CloudControl:
+		return snapshot.Wrap(typeName, cloudcontrol.New(s.planner(typeName, tier))), nil
+	case provider.Bridge:
+		return snapshot.Wrap(typeName, bridge.New(s.planner(typeName, tier))), nil
+	}
+	if p, ok := sdk.Lookup(typeName); ok && tier == provider.SDK {
 		return p, nil
 	}
-	return nil, fmt.Errorf("unfold cannot deploy the type %s", typeName)
+	return nil, fmt.Errorf("this release of unfold has no provider of %s in the tier %q: use the release that deployed it, or a later one", typeName, tier)
+}
+
+func (s *Set) planner(typeName string, tier provider.Tier) registry.Planner {
+	direct, _ := sdk.Lookup(typeName)
+	return registry.Planner{Registry: s.registry, Type: typeName, Tier: tier, Direct: direct}
+}
+
+// Ready reports whether For can answer without waiting for a schema. It does after [Set.Prefetch] of the type.
+func (s *Set) Ready(typeName string, props provider.Props, was *Existing) bool {
+	if _, ok := custom.Lookup(typeName); ok || s.registry.Tried(typeName) {
+		return true
+	}
+	_, ok := tierWithoutSchema(typeName, props, was)
+	return ok
+}
+
+// Prefetch loads the types' schemas in parallel. For and Knows meet any failure again.
+func (s *Set) Prefetch(ctx context.Context, typeNames []string) {
+	_ = kit.Each(slices.Compact(slices.Sorted(slices.Values(typeNames))), func(typeName string) error {
+		return kit.Err(s.registry.Get(ctx, typeName))
+	})
 }
 
 // Knows reports whether the registry has a type or, if one is given, a property
 // or attribute of it. The property is a path of names, with "*" for a member of a list or a map.
 func (s *Set) Knows(ctx context.Context, typeName string, property []string, attribute string) bool {
-	return false
+	has := func(schema *registry.Schema) bool {
+		return schema.HasProperty(property) && (attribute == "" || schema.HasAttribute(attribute))
+	}
+	schema, err := s.registry.Having(ctx, typeName, has)
+	return err == nil && has(schema)
 }

@@ -1,0 +1,126 @@
+package registry
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+)
+
+// Path leads to a property. "*" stands for any member of a list or a map.
+type Path = []string
+
+// Schema is a resource type's schema. It never changes once it is made.
+type Schema struct {
+	Type string
+	// Provisionable types can be made by Cloud Control, and Immutable ones never updated.
+	Provisionable, Immutable bool
+	DeleteFirst              bool
+
+	Root                                                  Shape
+	Primary, CreateOnly, Conditional, ReadOnly, WriteOnly []Path
+	Required                                              []string
+
+	// TagProperty is the top-level property that takes the stack's tags, if there is one.
+	TagProperty               string
+	TagOnCreate, TagUpdatable bool
+
+	// Patience is how long the slowest handler may take.
+	Patience time.Duration
+}
+
+type document struct {
+	PrimaryIdentifier, CreateOnlyProperties, ConditionalCreateOnlyProperties []string
+	ReadOnlyProperties, WriteOnlyProperties, Required                        []string
+
+	ReplacementStrategy string
+	Handlers            map[string]struct{ TimeoutInMinutes int }
+	Taggable            *bool
+	Tagging             struct {
+		Taggable, TagOnCreate, TagUpdatable *bool
+		TagProperty                         string
+	}
+}
+
+func parse(typeName string, d described) (*Schema, error) {
+	var doc document
+	var root map[string]any
+	if err := json.Unmarshal(d.Schema, &root); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(d.Schema, &doc); err != nil {
+		return nil, err
+	}
+	unlessFalse := func(flag *bool) bool { return flag == nil || *flag }
+	s := &Schema{
+		Type:          typeName,
+		Immutable:     d.Provisioning == types.ProvisioningTypeImmutable,
+		Provisionable: d.Provisioning == types.ProvisioningTypeImmutable || d.Provisioning == types.ProvisioningTypeFullyMutable,
+		DeleteFirst:   doc.ReplacementStrategy == "delete_then_create",
+		Root:          shapeOf(root, root),
+		Primary:       paths(doc.PrimaryIdentifier), CreateOnly: paths(doc.CreateOnlyProperties), Conditional: paths(doc.ConditionalCreateOnlyProperties),
+		ReadOnly: paths(doc.ReadOnlyProperties), WriteOnly: paths(doc.WriteOnlyProperties), Required: doc.Required,
+		TagOnCreate: unlessFalse(doc.Tagging.TagOnCreate), TagUpdatable: unlessFalse(doc.Tagging.TagUpdatable),
+		Patience: 2 * time.Hour, // a handler's default
+	}
+	for _, handler := range doc.Handlers {
+		s.Patience = max(s.Patience, time.Duration(handler.TimeoutInMinutes)*time.Minute)
+	}
+	tags := Path{"Tags"}
+	if doc.Tagging.TagProperty != "" {
+		tags = paths([]string{doc.Tagging.TagProperty})[0]
+	}
+	if unlessFalse(doc.Taggable) && unlessFalse(doc.Tagging.Taggable) && len(tags) == 1 && s.Root.Member(tags[0]).Declared() && !Covers(s.ReadOnly, tags) {
+		s.TagProperty = tags[0]
+	}
+	return s, nil
+}
+
+func paths(pointers []string) (out []Path) {
+	for _, pointer := range pointers {
+		_, rest, found := strings.Cut(pointer, "properties/")
+		if !found {
+			rest = strings.TrimPrefix(pointer, "/")
+		}
+		out = append(out, strings.Split(rest, "/"))
+	}
+	return out
+}
+
+func leadsTo(prefix, path Path) bool {
+	return len(prefix) <= len(path) && slices.EqualFunc(prefix, path[:len(prefix)], func(a, b string) bool { return a == b || a == "*" || b == "*" })
+}
+
+// Covers reports whether path is one of the list, or lies below one.
+func Covers(list []Path, path Path) bool {
+	return slices.ContainsFunc(list, func(prefix Path) bool { return leadsTo(prefix, path) })
+}
+
+// Below returns the members of the list that are path or lie below it.
+func Below(list []Path, path Path) []Path {
+	return slices.DeleteFunc(slices.Clone(list), func(other Path) bool { return !leadsTo(path, other) })
+}
+
+// HasProperty reports whether a template may set the path.
+func (s *Schema) HasProperty(path Path) bool {
+	shape := s.Root
+	for i, name := range path {
+		next := shape.Member(name)
+		if name == "*" {
+			next = shape.anyMember()
+		}
+		if !next.Declared() {
+			return i > 0 && !shape.closed()
+		}
+		shape = next
+	}
+	return true
+}
+
+// HasAttribute reports whether Fn::GetAtt may read the name.
+func (s *Schema) HasAttribute(name string) bool {
+	path := strings.Split(name, ".")
+	return (Covers(s.ReadOnly, path) || Covers(s.Primary, path)) && s.HasProperty(path) || Covers(s.ReadOnly, Path{name})
+}
