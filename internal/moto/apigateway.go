@@ -62,6 +62,15 @@ func (f *front) apiMends() map[string]mend {
 			delete(f.overlays, c.path()+"/"+escape(c.text("stageName")))
 			return c.forward()
 		},
+		// moto drops an API's stages along with its old definition.
+		"apigateway:ReimportApi": func(c *call) reply {
+			stages := objects(c.get(c.path() + "/stages").object()["items"])
+			out := c.forward()
+			for _, stage := range stages {
+				c.send(http.MethodPost, c.path()+"/stages", encode(stage))
+			}
+			return out
+		},
 		// Version 2 has no way to change a stage.
 		"apigateway:UpdateStage": func(c *call) reply {
 			if !strings.HasPrefix(c.path(), "/v2/") {

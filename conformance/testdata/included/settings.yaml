@@ -1,0 +1,4 @@
+Timeout: 7
+Environment:
+  Variables:
+    GREETING: Grüß dich 👋

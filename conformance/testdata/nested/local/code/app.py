@@ -1,0 +1,2 @@
+def main(event, _context):
+    return "first"
