@@ -77,6 +77,7 @@ func (m *demolition) plan(ctx context.Context, d *Deployer, dryRun bool) (err er
 	}
 	m.Account, m.Region = m.site.account, m.site.region
 	if !dryRun {
+		m.site.expander() // it clears up after killed runs in the background
 		m.run, err = m.site.resume(ctx, m.Name, "destroy")
 	}
 	switch {
@@ -192,6 +193,7 @@ func (d *Deployer) Rollback(ctx context.Context, t Target) (*Report, error) {
 	report, began := &Report{Target: t, Outcome: Failed}, time.Now()
 	report.Err = d.locked(ctx, t, "rollback", func(r *run) error {
 		report.Account, report.Region = r.account, r.region
+		r.site.expander() // it clears up after killed runs in the background
 		if err := r.recover(); err != nil {
 			return err
 		}

@@ -52,6 +52,21 @@ func TestAMacrosResultDeploysAsTheRealStacksWould(t *testing.T) {
 	w.equal("stacks left", slices.ContainsFunc(w.account(), func(item string) bool { return strings.Contains(item, "CloudFormation") }), false)
 }
 
+func TestDestroyAndRollbackRemoveAStrandedExpansionStack(t *testing.T) {
+	for name, next := range map[string]func(*world) error{"destroy": func(w *world) error { return w.destroy() }, "rollback": (*world).rollback} {
+		w := newWorld(t)
+		stranded := func() bool {
+			return slices.ContainsFunc(w.account(), func(item string) bool { return strings.Contains(item, "CloudFormation") })
+		}
+		w.refuse("DeleteStack")
+		w.deploy("Transform: AWS::LanguageExtensions\n" + resources(queue("Q", "")))
+		w.equal("a stack is stranded", stranded(), true)
+		w.refuse()
+		w.must(next(w))
+		w.equal("a stack is stranded after "+name, stranded(), false)
+	}
+}
+
 func TestOnlySelectedStacksExpandAndTheyDoSoAtOnce(t *testing.T) {
 	w := newWorld(t)
 	text := "Transform: AWS::LanguageExtensions\n" + resources(queue("Q", ""))
