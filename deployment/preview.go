@@ -66,6 +66,10 @@ func (j *job) plan(ctx context.Context, u *unit, record *state.Record) (*analyze
 			pass.wanted = append(pass.wanted, func() { j.site.tiers.Prefetch(ctx, pass.schemas) })
 		}
 		if len(pass.wanted) == 0 {
+			// What the parameters name may be made by an earlier stack, or for a nested one by its parent. Each is planned again after that.
+			if err == nil && !plan.Empty() && !j.pending() {
+				err = j.checkAccount(ctx, u)
+			}
 			return plan, err
 		}
 		var group errgroup.Group

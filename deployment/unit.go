@@ -27,6 +27,8 @@ type unit struct {
 	expanded json.RawMessage
 	// answers holds what the template has read from outside. Each thing is read once, so a run sees one value of it.
 	answers memo[state.Question, any]
+	// postponed holds what its Rules ask of the account.
+	postponed []template.AccountQuery
 }
 
 // inputs is what a stack is given by the user or by its parent.
@@ -122,7 +124,7 @@ func (j *job) load(ctx context.Context, prepared *synthesis.Prepared, in inputs)
 	var unlisted []string // the types of which the template uses more than the catalogue has
 	opts := analyzer.ValidateOptions{
 		Env:      u.env,
-		Inputs:   template.Inputs{Values: in.Parameters, Unknown: in.Unknown, SSM: j.ssmReader(ctx, u), OnSecret: j.addSecret},
+		Inputs:   template.Inputs{Values: in.Parameters, Unknown: in.Unknown, SSM: j.ssmReader(ctx, u), Account: u.postpone, OnSecret: j.addSecret},
 		Registry: func(q analyzer.RegistryQuery) bool { unlisted = append(unlisted, q.Type); return true },
 	}
 	if u.Stack, faults = analyzer.Validate(root, opts); len(unlisted) > 0 {

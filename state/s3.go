@@ -58,7 +58,9 @@ func (s *S3Store) Ensure(ctx context.Context) error {
 	switch {
 	case awsx.Is(err, "NoSuchBucket"), err == nil && out.Status == "" && s.ours():
 		err = awsx.EnsureBucket(ctx, s.session, *s.bucket, awsx.BucketOptions{
-			Versioned: true, Transient: []string{lockPrefix, journalPrefix, "exchange/", "macro"}})
+			Versioned: true, Transient: []string{lockPrefix, journalPrefix, "macro"},
+			// Not macro-pending/: a record there leads to a stranded stack, and goes with it.
+			Perishable: []string{"exchange/", "macro-cache/", "macro-uploads/"}})
 	case err != nil:
 		err = s.explain("", err)
 	}

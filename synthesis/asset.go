@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/synthesis/internal/archive"
 	"github.com/unfold/unfold/synthesis/internal/role"
 	"github.com/unfold/unfold/template"
@@ -18,10 +19,11 @@ import (
 // asset is one file or image, bound for one place.
 type asset struct {
 	place
-	label, stack     string
-	region           string // empty for the session's own
-	ours             bool   // the bucket or repository is unfold's
-	role, externalID string
+	label, stack string
+	region       string // empty for the session's own
+	ours         bool   // the bucket or repository is unfold's
+	role         string
+	roleOptions  awsx.RoleOptions
 
 	dir  string // what the source's paths are relative to
 	file fileSource
@@ -65,6 +67,7 @@ type assetEntry struct {
 	Destinations map[string]struct {
 		BucketName, ObjectKey, RepositoryName, ImageTag string
 		Region, AssumeRoleARN, AssumeRoleExternalID     string
+		AssumeRoleAdditionalOptions                     json.RawMessage
 	}
 }
 
@@ -102,7 +105,10 @@ func (p *Prepared) readAssets(path string) (qualifiers []string, err error) {
 				if match := defaultStore.FindStringSubmatch(a.store); match != nil && ourPrefix+match[2] == storeName(p.env) {
 					a.ours, a.store, qualifiers = true, storeName(p.env), append(qualifiers, match[1])
 				} else {
-					a.role, a.externalID = role.Substitute(to.AssumeRoleARN, p.env), to.AssumeRoleExternalID
+					a.role = role.Substitute(to.AssumeRoleARN, p.env)
+					if a.roleOptions, err = role.Options(to.AssumeRoleExternalID, to.AssumeRoleAdditionalOptions); err != nil {
+						return nil, fmt.Errorf("%s: asset %q: %w", path, a.label, err)
+					}
 				}
 				if a.image || a.resolve(a.file.Path) != p.stack.TemplateFile {
 					p.assets = append(p.assets, &a)

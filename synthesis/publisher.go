@@ -194,7 +194,7 @@ func (p *Publisher) publish(ctx context.Context, a *asset) error {
 		return err
 	}
 	defer p.checks.Release(1)
-	session, err := role.Assume(ctx, p.session.InRegion(a.region), p.events, a.role, a.externalID)
+	session, err := role.Assume(ctx, p.session.InRegion(a.region), p.events, a.role, a.roleOptions)
 	if err == nil && a.image {
 		err = p.publishImage(ctx, session, a)
 	} else if err == nil {

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -28,11 +29,15 @@ type Inputs struct {
 	OnSecret func(string)
 }
 
+// ErrUnanswered is how [Inputs.Account] has an assertion skipped, with no warning.
+var ErrUnanswered = errors.New("the account was not read")
+
 // AccountQuery is a question from Fn::RefAll, Fn::ValueOf or Fn::ValueOfAll.
 type AccountQuery struct {
 	// Type is an AWS-specific parameter type, such as AWS::EC2::Subnet::Id.
 	Type string
-	// IDs are the things asked about; nil means all of that type.
+	// IDs are the things asked about; nil means all of that type: the account's
+	// for Fn::RefAll, and those that the parameters name for Fn::ValueOfAll.
 	IDs []string
 	// Attribute is what to return for each, such as VpcId or Tags.Name; empty means its ID.
 	Attribute string

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -204,7 +205,7 @@ func (e *evaluator) askAccount(name string, arg *Node, pos Pos) any {
 		if p == nil || HasUnknown(v) {
 			return UnknownRef(name)
 		}
-		q.Type, _ = p.memberType()
+		q.Type, _ = p.MemberType()
 		single = !p.IsList()
 		each(v, func(member any) truth { q.IDs = append(q.IDs, describe(member)); return isTrue })
 	}
@@ -213,7 +214,9 @@ func (e *evaluator) askAccount(name string, arg *Node, pos Pos) any {
 		return UnknownRef(name)
 	}
 	answers, err := e.account(q)
-	if err != nil {
+	if errors.Is(err, ErrUnanswered) {
+		return UnknownRef(name)
+	} else if err != nil {
 		return e.fail(pos, "%s: %s", name, e.s.secrets.mask(err.Error()))
 	}
 	if single && len(answers) == 1 {

@@ -24,7 +24,7 @@ var scalarParameterTypes = []string{
 func (p *Parameter) FromSSM() bool { return strings.HasPrefix(p.Type, ssmValuePrefix) }
 
 // IsList reports whether Ref gives a list.
-func (p *Parameter) IsList() bool { _, list := p.memberType(); return list }
+func (p *Parameter) IsList() bool { _, list := p.MemberType(); return list }
 
 // Given returns the parameter's entry in values, or else its default.
 func (p *Parameter) Given(values map[string]string) (string, bool) {
@@ -34,7 +34,8 @@ func (p *Parameter) Given(values map[string]string) (string, bool) {
 	return *p.Default, true
 }
 
-func (p *Parameter) memberType() (name string, list bool) {
+// MemberType returns the type of the value or, for a list, of each member, without any SSM wrapper.
+func (p *Parameter) MemberType() (name string, list bool) {
 	unwrap := func(s, prefix string) (string, bool) {
 		if strings.HasPrefix(s, prefix) && strings.HasSuffix(s, ">") {
 			return s[len(prefix) : len(s)-1], true
@@ -82,7 +83,7 @@ func (d *decoder) parameter(f Field) {
 		bound := n.Get(key)
 		if bound != nil && parseNumber(bound.Text) == nil {
 			d.diags.Errorf(bound.Pos, formatError+"%s of parameter %s must be a number.", key, p.Name)
-		} else if member, _ := p.memberType(); bound != nil && member != "Number" && strings.HasSuffix(key, "Value") {
+		} else if member, _ := p.MemberType(); bound != nil && member != "Number" && strings.HasSuffix(key, "Value") {
 			d.diags.Warnf(bound.Pos, "%s has no effect on parameter %s, which is not a Number", key, p.Name)
 		}
 	}
@@ -111,7 +112,7 @@ func (d *decoder) parameterType(p *Parameter) {
 	if p.Type, ok = d.text(n, "Type"); !ok {
 		return
 	}
-	member, _ := p.memberType()
+	member, _ := p.MemberType()
 	if slices.Contains(scalarParameterTypes, member) {
 		return
 	}
@@ -145,7 +146,7 @@ func splitList(text string) []string {
 
 // check reports the first constraint that the given text breaks. No message holds the text.
 func (p *Parameter) check(given string, diags *Diagnostics) bool {
-	member, list := p.memberType()
+	member, list := p.MemberType()
 	values, numeric := []string{given}, member == "Number" && !p.FromSSM()
 	if list && !p.FromSSM() { // for SSM, constraints bind the name
 		values = splitList(given)

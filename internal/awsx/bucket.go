@@ -15,6 +15,9 @@ type BucketOptions struct {
 	Versioned bool
 	// Transient lists key prefixes whose old versions are of no use after a few days.
 	Transient []string
+	// Perishable lists key prefixes under which nothing is of use after a month.
+	// Their old versions last as long, since those of a wait condition's handle are its signals.
+	Perishable []string
 }
 
 // EnsureBucket makes a private, encrypted, TLS-only bucket in the caller's
@@ -44,7 +47,7 @@ func EnsureBucket(ctx context.Context, s *Session, name string, opts BucketOptio
 	if opts.Versioned {
 		steps = append(steps, func() error {
 			_, err := client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{
-				Bucket: &name, ExpectedBucketOwner: owner, LifecycleConfiguration: expireOldVersions(opts.Transient)})
+				Bucket: &name, ExpectedBucketOwner: owner, LifecycleConfiguration: lifecycle(opts)})
 			return err
 		}, func() error { // last, so that a versioned bucket is a finished one
 			_, err := client.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{Bucket: &name, ExpectedBucketOwner: owner,
@@ -72,18 +75,26 @@ func tlsOnly(partition, bucket string) *string {
 		`"Resource":["arn:%[1]s:s3:::%[2]s","arn:%[1]s:s3:::%[2]s/*"],"Condition":{"Bool":{"aws:SecureTransport":"false"}}}]}`, partition, bucket))
 }
 
-func expireOldVersions(prefixes []string) *types.BucketLifecycleConfiguration {
+func lifecycle(opts BucketOptions) *types.BucketLifecycleConfiguration {
 	rules := []types.LifecycleRule{{
 		ID: aws.String("abandoned-uploads"), Status: types.ExpirationStatusEnabled,
 		Filter:                         &types.LifecycleRuleFilter{Prefix: aws.String("")},
 		AbortIncompleteMultipartUpload: &types.AbortIncompleteMultipartUpload{DaysAfterInitiation: aws.Int32(1)},
 	}}
-	for _, prefix := range prefixes {
+	for _, prefix := range opts.Transient {
 		rules = append(rules, types.LifecycleRule{
 			ID: aws.String("old-versions-of-" + prefix), Status: types.ExpirationStatusEnabled,
 			Filter:                      &types.LifecycleRuleFilter{Prefix: aws.String(prefix)},
 			NoncurrentVersionExpiration: &types.NoncurrentVersionExpiration{NoncurrentDays: aws.Int32(3)},
 			Expiration:                  &types.LifecycleExpiration{ExpiredObjectDeleteMarker: aws.Bool(true)},
+		})
+	}
+	for _, prefix := range opts.Perishable {
+		rules = append(rules, types.LifecycleRule{
+			ID: aws.String("all-of-" + prefix), Status: types.ExpirationStatusEnabled,
+			Filter:                      &types.LifecycleRuleFilter{Prefix: aws.String(prefix)},
+			NoncurrentVersionExpiration: &types.NoncurrentVersionExpiration{NoncurrentDays: aws.Int32(30)},
+			Expiration:                  &types.LifecycleExpiration{Days: aws.Int32(30)}, // this clears delete markers too
 		})
 	}
 	return &types.BucketLifecycleConfiguration{Rules: rules}

@@ -17,7 +17,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
@@ -148,23 +147,6 @@ func (s *Session) InRegion(region string) *Session {
 		cfg := s.base.Copy()
 		cfg.Region = region
 		return newSession(cfg, s.haste, s.caller)
-	})
-}
-
-// AssumeRole returns a session that acts as the role, and renews its
-// credentials as they expire. The first call through it assumes the role.
-func (s *Session) AssumeRole(roleARN, externalID string) *Session {
-	client := Client(s, sts.NewFromConfig)
-	return s.derive("role "+roleARN+" "+externalID, func() *Session {
-		cfg := s.base.Copy()
-		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, roleARN, func(o *stscreds.AssumeRoleOptions) {
-			o.RoleSessionName = "unfold"
-			o.Duration = time.Hour // the longest that every role allows
-			if externalID != "" {
-				o.ExternalID = &externalID
-			}
-		}), refreshEarly)
-		return newSession(cfg, s.haste, &caller{})
 	})
 }
 

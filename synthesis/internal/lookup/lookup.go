@@ -26,6 +26,7 @@ import (
 type query struct {
 	Account, Region                     string
 	LookupRoleARN, LookupRoleExternalID string
+	AssumeRoleAdditionalOptions         json.RawMessage
 	IgnoreErrorOnMissingContext         bool
 	DummyValue                          json.RawMessage
 
@@ -85,7 +86,11 @@ func Answer(ctx context.Context, s *awsx.Session, events event.Sink, name string
 		return nil, fmt.Errorf("it is for account %s, but the credentials are for %s", q.Account, caller.Account)
 	}
 	roleARN := role.Substitute(q.LookupRoleARN, template.Env{Account: q.Account, Region: s.Region(), Partition: caller.Partition})
-	if s, err = role.Assume(ctx, s, events, roleARN, q.LookupRoleExternalID); err != nil {
+	options, err := role.Options(q.LookupRoleExternalID, q.AssumeRoleAdditionalOptions)
+	if err != nil {
+		return nil, err
+	}
+	if s, err = role.Assume(ctx, s, events, roleARN, options); err != nil {
 		return nil, err
 	}
 	answer, err := providers()[name](ctx, s, q)

@@ -2,11 +2,14 @@
 package role
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/unfold/unfold/internal/awsx"
@@ -22,9 +25,28 @@ func Substitute(text string, env template.Env) string {
 	return text
 }
 
+// Options reads an assembly's assumeRoleAdditionalOptions, which may be empty.
+func Options(externalID string, additional json.RawMessage) (awsx.RoleOptions, error) {
+	opts := awsx.RoleOptions{ExternalID: externalID}
+	if len(additional) == 0 {
+		return opts, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(additional))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&opts); err != nil {
+		return opts, fmt.Errorf("its assumeRoleAdditionalOptions cannot be passed to STS: %w", err)
+	}
+	if opts.TransitiveTagKeys == nil { // as in the CDK CLI, tags follow the session into a chained role
+		for _, tag := range opts.Tags {
+			opts.TransitiveTagKeys = append(opts.TransitiveTagKeys, aws.ToString(tag.Key))
+		}
+	}
+	return opts, nil
+}
+
 // Assume returns a session for the role, or s if roleARN is empty. As in the CDK CLI, a role of the
 // caller's own account that cannot be assumed is done without: the account may have no bootstrap.
-func Assume(ctx context.Context, s *awsx.Session, events event.Sink, roleARN, externalID string) (*awsx.Session, error) {
+func Assume(ctx context.Context, s *awsx.Session, events event.Sink, roleARN string, opts awsx.RoleOptions) (*awsx.Session, error) {
 	if roleARN == "" {
 		return s, nil
 	}
@@ -36,7 +58,7 @@ func Assume(ctx context.Context, s *awsx.Session, events event.Sink, roleARN, ex
 	if err != nil {
 		return nil, err
 	}
-	assumed := s.AssumeRole(roleARN, externalID)
+	assumed := s.AssumeRoleWith(roleARN, opts)
 	switch _, err := assumed.Config().Credentials.Retrieve(ctx); {
 	case err == nil:
 		return assumed, nil

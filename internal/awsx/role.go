@@ -1,0 +1,47 @@
+package awsx
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/service/sts/types"
+)
+
+// RoleOptions are the optional inputs of STS's AssumeRole, under its names.
+type RoleOptions struct {
+	ExternalID, RoleSessionName string
+	SourceIdentity, Policy      *string
+	DurationSeconds             int
+	PolicyARNs                  []types.PolicyDescriptorType
+	Tags                        []types.Tag
+	TransitiveTagKeys           []string
+}
+
+// AssumeRole returns a session that acts as the role, and renews its
+// credentials as they expire. The first call through it assumes the role.
+func (s *Session) AssumeRole(roleARN, externalID string) *Session {
+	return s.AssumeRoleWith(roleARN, RoleOptions{ExternalID: externalID})
+}
+
+// AssumeRoleWith is AssumeRole with session tags, or other options.
+func (s *Session) AssumeRoleWith(roleARN string, opts RoleOptions) *Session {
+	client := Client(s, sts.NewFromConfig)
+	key, _ := json.Marshal(opts)
+	return s.derive("role "+roleARN+" "+string(key), func() *Session {
+		cfg := s.base.Copy()
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, roleARN, func(o *stscreds.AssumeRoleOptions) {
+			o.RoleSessionName = cmp.Or(opts.RoleSessionName, "unfold")
+			o.Duration = cmp.Or(time.Duration(opts.DurationSeconds)*time.Second, time.Hour) // the longest that every role allows
+			o.SourceIdentity, o.Policy, o.PolicyARNs = opts.SourceIdentity, opts.Policy, opts.PolicyARNs
+			o.Tags, o.TransitiveTagKeys = opts.Tags, opts.TransitiveTagKeys
+			if opts.ExternalID != "" {
+				o.ExternalID = &opts.ExternalID
+			}
+		}), refreshEarly)
+		return newSession(cfg, s.haste, &caller{})
+	})
+}
