@@ -138,7 +138,7 @@ func (s *site) readOutput(ctx context.Context, q state.Question) (string, error)
 	there := s.placeOf(q)
 	asker := s.env.AWS
 	if q.RoleARN != "" {
-		asker = asker.AssumeRole(q.RoleARN, "")
+		asker = asker.AssumeRole(q.RoleARN, awsx.RoleOptions{})
 	}
 	asker = asker.InRegion(there.region)
 	reader := asker

@@ -46,7 +46,7 @@ func (d *Deployer) Session(account string) (*awsx.Session, error) {
 			return nil, refuse("--role-arn %q is not an ARN", role)
 		}
 		if parsed.AccountID == account || account == "" && len(d.opts.Roles) == 1 {
-			return d.opts.Session.AssumeRole(role, ""), nil
+			return d.opts.Session.AssumeRole(role, awsx.RoleOptions{}), nil
 		}
 	}
 	return d.opts.Session, nil

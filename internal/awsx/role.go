@@ -23,12 +23,7 @@ type RoleOptions struct {
 
 // AssumeRole returns a session that acts as the role, and renews its
 // credentials as they expire. The first call through it assumes the role.
-func (s *Session) AssumeRole(roleARN, externalID string) *Session {
-	return s.AssumeRoleWith(roleARN, RoleOptions{ExternalID: externalID})
-}
-
-// AssumeRoleWith is AssumeRole with session tags, or other options.
-func (s *Session) AssumeRoleWith(roleARN string, opts RoleOptions) *Session {
+func (s *Session) AssumeRole(roleARN string, opts RoleOptions) *Session {
 	client := Client(s, sts.NewFromConfig)
 	key, _ := json.Marshal(opts)
 	return s.derive("role "+roleARN+" "+string(key), func() *Session {

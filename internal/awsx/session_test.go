@@ -66,7 +66,7 @@ func TestWhatIsRetried(t *testing.T) {
 
 func TestARoleIsAssumedAgainWhenItsCredentialsExpire(t *testing.T) {
 	server := failing(t, 1, fault.ExpiredCredentials())
-	role := awsx.FromConfig(server.Config).Hurried(1000).AssumeRole("arn:aws:iam::222222222222:role/r", "")
+	role := awsx.FromConfig(server.Config).Hurried(1000).AssumeRole("arn:aws:iam::222222222222:role/r", awsx.RoleOptions{})
 	out, err := awsx.Client(role, sqs.NewFromConfig).CreateQueue(t.Context(), queue)
 	if err != nil || !strings.Contains(*out.QueueUrl, "222222222222") || server.Calls.Count("sts", "AssumeRole") != 2 {
 		t.Fatalf("%v after %v", err, server.Calls.Calls())

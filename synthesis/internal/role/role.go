@@ -58,7 +58,7 @@ func Assume(ctx context.Context, s *awsx.Session, events event.Sink, roleARN str
 	if err != nil {
 		return nil, err
 	}
-	assumed := s.AssumeRoleWith(roleARN, opts)
+	assumed := s.AssumeRole(roleARN, opts)
 	switch _, err := assumed.Config().Credentials.Retrieve(ctx); {
 	case err == nil:
 		return assumed, nil
