@@ -2,7 +2,6 @@ package deployment_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -43,7 +42,7 @@ func network(call fault.Call) fault.Fault {
 		return nil
 	}
 	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		_, _ = io.WriteString(w, "<Response>"+body+"</Response>")
+		_, _ = fmt.Fprintf(w, "<%[1]sResponse>%[2]s</%[1]sResponse>", call.Operation, body)
 	}
 }
 
