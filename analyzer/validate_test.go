@@ -41,11 +41,11 @@ func exampleForms(t *testing.T) (yaml string, root *template.Node) {
 // renderExample returns the rendering, and it and the graph as text.
 func renderExample(t *testing.T, text, environment string) (*analyzer.Rendering, string) {
 	t.Helper()
-	values, err := template.ReadParameters(environments + environment + ".json")
+	file, err := template.ReadParameterFile(environments + environment + ".json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	stack, diags := validateText(t, text, analyzer.ValidateOptions{Inputs: template.Inputs{Values: values}})
+	stack, diags := validateText(t, text, analyzer.ValidateOptions{Inputs: template.Inputs{Values: file.Values}})
 	if len(diags) > 0 {
 		t.Fatal(diags)
 	}

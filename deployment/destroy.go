@@ -193,7 +193,7 @@ func (d *Deployer) Rollback(ctx context.Context, t Target) (*Report, error) {
 	report, began := &Report{Target: t, Outcome: Failed}, time.Now()
 	report.Err = d.locked(ctx, t, "rollback", func(r *run) error {
 		report.Account, report.Region = r.account, r.region
-		r.site.expander() // it clears up after killed runs in the background
+		r.expander() // it clears up after killed runs in the background
 		if err := r.recover(); err != nil {
 			return err
 		}

@@ -254,6 +254,7 @@ func TestParameterFiles(t *testing.T) {
 		"A=hunter2 # or not": "put the value in quotes",
 		"A:\n":               "the value of A is a null",
 		"hunter2":            "expected a map",
+		`{"A": "1",}`:        "p:1:11: JSON not well-formed",
 		`[{"ParameterKey":"A","UsePreviousValue":true}]`: "UsePreviousValue",
 	} {
 		_, err := read(text)

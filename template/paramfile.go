@@ -1,6 +1,7 @@
 package template
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 )
@@ -12,15 +13,6 @@ type ParameterFile struct {
 	Tags map[string]string
 	// Warnings name what the file holds that has no effect.
 	Warnings Diagnostics
-}
-
-// ReadParameters returns only the values of [ReadParameterFile].
-func ReadParameters(path string) (map[string]string, error) {
-	f, err := ReadParameterFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return f.Values, nil
 }
 
 // ReadParameterFile reads Key=Value lines or, as JSON or YAML, the AWS CLI's
@@ -39,6 +31,10 @@ func ReadParameterFile(path string) (*ParameterFile, error) {
 	root := assignmentLines(path, text, &diags)
 	if root == nil {
 		if root, err = parseText(path, text); err != nil {
+			faults, _ := errors.AsType[Diagnostics](err)
+			for i := range faults { // it is no template
+				faults[i].Message = strings.TrimPrefix(faults[i].Message, formatError)
+			}
 			return nil, err
 		}
 	}

@@ -59,7 +59,7 @@ func (p *program) loadLocalIfPlain(c *cli.Context, stack deployment.Stack) (*loc
 	l, err := p.loadLocal(c, stack, false)
 	if err == nil {
 		decoded, _ := template.DecodeUnexpanded(l.root)
-		template.Bind(decoded, l.env, l.inputs) // only so that NoEcho values are masked
+		_, _ = template.Bind(decoded, l.env, l.inputs) // only so that NoEcho values are masked
 	}
 	return l, err
 }

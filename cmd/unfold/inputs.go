@@ -50,9 +50,10 @@ func (p *program) choose(c *cli.Context, assembly *synthesis.Assembly, all, excl
 	for i, stack := range selected {
 		stacks[i] = deployment.Stack{Stack: stack, Parameters: map[string]string{}, Tags: map[string]string{}}
 		for _, m := range stack.Messages {
-			if m.Level == synthesis.LevelWarning {
+			switch m.Level {
+			case synthesis.LevelWarning:
 				p.events.Warnf(stack.Name, "%s: %s", m.Path, m.Text)
-			} else if m.Level == synthesis.LevelInfo {
+			case synthesis.LevelInfo:
 				p.events.Infof(stack.Name, "%s: %s", m.Path, m.Text)
 			}
 		}
