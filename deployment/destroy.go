@@ -46,6 +46,11 @@ func (d *Deployer) Destroy(ctx context.Context, targets []Target, dryRun bool) (
 		err = joinDistinct(each(all, func(m *demolition) error { return m.checkUnused(ctx, all) }))
 	}
 	work := slices.DeleteFunc(slices.Clone(all), func(m *demolition) bool { return m.Outcome != Planned })
+	if err == nil {
+		for _, m := range work {
+			m.warnOfDependents(ctx, all)
+		}
+	}
 	if err != nil || dryRun || len(work) == 0 {
 		return reports, err
 	}
@@ -161,6 +166,21 @@ func (m *demolition) checkUnused(ctx context.Context, all []*demolition) error {
 		}
 	}
 	return nil
+}
+
+// warnOfDependents names the stacks that stay, and use this one in a way that
+// does not forbid its end: by Fn::GetStackOutput, or by the assembly's order.
+func (m *demolition) warnOfDependents(ctx context.Context, all []*demolition) {
+	if len(m.record.Outputs()) == 0 {
+		return
+	}
+	records, _ := m.site.allRecords(ctx) // a warning is no reason to need the other stacks' state
+	for _, record := range records {
+		goes := slices.ContainsFunc(all, func(other *demolition) bool { return other.site == m.site && other.Name == record.Name })
+		if !goes && len(record.Frames) > 0 && (&demolition{site: m.site, record: record}).uses(m) {
+			m.site.opts.Events.Warnf(m.Name, "%s depends on this stack, and is not being destroyed", record.Name)
+		}
+	}
 }
 
 // destroy is a commit of the empty template, and the clean-up that follows it.

@@ -87,6 +87,16 @@ func TestValuesComeFromCloudFormationToo(t *testing.T) {
 	w.equal("values", []string{w.ssm("A"), w.ssm("B"), w.ssm("Zone")}, []string{"exported", "plain", "us-east-1b"})
 }
 
+func TestDestroyWarnsOfAStackThatStillReadsAnOutput(t *testing.T) {
+	w := newWorld(t)
+	reader := artifact{name: "Reader", after: []string{"Producer"}, template: resources(parameter("Uses", "{'Fn::GetStackOutput': {StackName: Producer, OutputName: Name}}"))}
+	for _, names := range [][]string{{"Producer", "Reader"}, {"Producer"}} {
+		w.deployAll(w.assembly(producer("q"), reader))
+		w.must(w.destroy(names...))
+		w.equal("the warning", w.said("Reader depends on this stack"), len(names) == 1)
+	}
+}
+
 func TestStacksInOtherRegionsAndAccounts(t *testing.T) {
 	w := newWorld(t)
 	const otherRole = "arn:aws:iam::222222222222:role/deploy"

@@ -67,7 +67,8 @@ func (p *program) rollback(c *cli.Context) error {
 
 // targets finds the stacks to act on. Names are looked up in state, and the app
 // is run only when it is named, or is needed to say what or where they are.
-// --all always means the app's stacks, never all that an account holds.
+// --all always means the app's stacks, never all that an account holds, and so
+// does a wildcard in an app's folder.
 func (p *program) targets(c *cli.Context, d *deployment.Deployer) ([]deployment.Target, error) {
 	patterns := c.Args().Slice()
 	if name := c.String("stack-name"); name != "" && len(patterns) == 0 {
@@ -78,7 +79,8 @@ func (p *program) targets(c *cli.Context, d *deployment.Deployer) ([]deployment.
 		if len(patterns) == 0 && noApp != nil {
 			return nil, usagef("name a stack (`unfold state list` shows them), or give --app or --template")
 		}
-		if len(patterns) > 0 {
+		wild := slices.ContainsFunc(patterns, func(pattern string) bool { return strings.ContainsAny(pattern, "*?[") })
+		if len(patterns) > 0 && (noApp != nil || !wild) {
 			targets, complete, err := inState(c.Context, d, patterns)
 			if noApp != nil || complete || err != nil && !errors.Is(err, awsx.ErrNoRegion) {
 				return targets, err
