@@ -104,8 +104,3 @@ func ValueOf(r *state.Resource, attribute string) (any, error) {
 	}
 	return nil, fmt.Errorf("%s (%s) has no value for the attribute %s", r.Address, r.Type, attribute)
 }
-
-// IsCustom reports whether a type is served by the user's own handler.
-func IsCustom(typeName string) bool {
-	return strings.HasPrefix(typeName, "Custom::") || typeName == "AWS::CloudFormation::CustomResource"
-}

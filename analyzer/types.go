@@ -42,16 +42,20 @@ func (c *checker) registered(q RegistryQuery) bool { return c.registry != nil &&
 
 func isAWS(name string) bool { return strings.HasPrefix(name, "AWS::") }
 
-func isCustom(typeName string) bool {
+// IsCustom reports whether a type is served by the user's own handler.
+func IsCustom(typeName string) bool {
 	return strings.HasPrefix(typeName, "Custom::") || typeName == "AWS::CloudFormation::CustomResource"
 }
+
+// IsModule reports whether a type stands for resources that only CloudFormation's registry knows.
+func IsModule(typeName string) bool { return strings.HasSuffix(typeName, "::MODULE") }
 
 func (c *checker) resource(r *template.Resource) {
 	reach := c.scope.Reach(r.Condition)
 	t, known := catalogue.Lookup(r.Type)
 	switch {
 	case r.Type == "" || r.Type == "AWS::CDK::Metadata":
-	case isCustom(r.Type):
+	case IsCustom(r.Type):
 		if p := c.scope.Branch(r.Properties); p.Get("ServiceToken") == nil && !isOpaque(p) {
 			c.report(reach != template.Dead, r.Pos, "%s (%s) lacks the required property ServiceToken", r.ID, r.Type)
 		}
@@ -84,8 +88,10 @@ func (c *checker) unknownType(r *template.Resource, reach template.Reach) {
 		if !c.scope.Template().Unexpanded {
 			c.report(reach != template.Dead, pos, message, r.Type, "; it needs the transform AWS::Serverless-2016-10-31")
 		}
+	case IsModule(r.Type):
+		c.diags.Warnf(pos, "%s is a module: what it holds is unchecked, and unfold cannot deploy it", r.ID)
 	case len(parts) >= 3 && !strings.EqualFold(parts[0], "AWS"):
-		// A third party's type or a module: only the account's registry knows.
+		// A third party's type: only the account's registry knows.
 	case reach == template.Dead || !c.registered(RegistryQuery{Type: r.Type}):
 		c.report(reach != template.Dead, pos, message, r.Type, hint())
 	}
@@ -104,7 +110,7 @@ func (c *checker) references(refs []template.Reference, faults template.Diagnost
 
 func (c *checker) attribute(ref template.Reference, typeName string) {
 	t, known := catalogue.Lookup(typeName)
-	if !known || isCustom(typeName) || t.Attributes[ref.Attribute] != nil {
+	if !known || IsCustom(typeName) || t.Attributes[ref.Attribute] != nil {
 		return
 	}
 	first, _, nested := strings.Cut(ref.Attribute, ".")
@@ -139,7 +145,7 @@ func (c *checker) dynamicReferences(r *template.Resource) {
 		}
 		v, _ := c.scope.Resolve(f.Value, template.Offline) // Inspect has reported any fault
 		_, err := template.ReplaceDynamic(v, func(ref template.DynamicRef) (string, bool, error) {
-			if ref.Secure() && isCustom(r.Type) {
+			if ref.Secure() && IsCustom(r.Type) {
 				c.diags.Warnf(f.Pos, "AWS does not support %s references in the properties of a custom resource", ref.Service)
 			}
 			return "", false, nil

@@ -3,6 +3,8 @@
 package analyzer
 
 import (
+	"slices"
+
 	"github.com/unfold/unfold/template"
 )
 
@@ -37,7 +39,7 @@ type Stack struct {
 // once, in the order of the file. The stack is nil if any fault is an error.
 func Validate(root *template.Node, opts ValidateOptions) (*Stack, template.Diagnostics) {
 	decode := template.Decode
-	if opts.Unexpanded {
+	if opts.Unexpanded || usesModule(root) { // either adds names that the template may refer to
 		decode = template.DecodeUnexpanded
 	}
 	t, diags := decode(root)
@@ -62,6 +64,13 @@ func Validate(root *template.Node, opts ValidateOptions) (*Stack, template.Diagn
 		return nil, c.diags.Sorted()
 	}
 	return &Stack{scope, graph}, c.diags.Sorted()
+}
+
+func usesModule(root *template.Node) bool {
+	return slices.ContainsFunc(root.Get("Resources").Members(), func(f template.Field) bool {
+		typeName, _ := f.Value.Get("Type").Scalar()
+		return IsModule(typeName)
+	})
 }
 
 // rewritable reports whether a custom macro gets the whole template, or all of

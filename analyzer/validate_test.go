@@ -149,6 +149,7 @@ func TestWhatCloudFormationAcceptsIsNotRefused(t *testing.T) {
 		`A: {Type: AWS::SQS::Queue, Condition: Never, Properties: {QueueName: !Ref Opne}}`:                                    `did you mean "Open"`,
 		`A: {Type: AWS::SQS::Queue, Condition: Never}, B: {Type: AWS::SQS::Queue, DependsOn: A}`:                              "the dependency is dropped",
 		`A: {Type: AWS::SNS::Topic}, B: {Type: A::B::C, Properties: {X: !GetAtt A.DisplayName}}`:                              "does not support attribute",
+		`M: {Type: A::B::C::MODULE}, Q: {Type: AWS::SQS::Queue, DependsOn: MKey, Properties: {QueueName: !Ref M.Topic}}`:      "M is a module",
 		`A: {Type: AWS::SQS::Queue, Properties: {Colour: !Ref AWS::NoValue}}`:                                                 "has no property Colour",
 		`A: {Type: AWS::SQS::Queue}}` + "\nOutputs: {O: {Value: !Sub 'a${Secret}'}":                                           "shows the NoEcho parameter Secret",
 	} {

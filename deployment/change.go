@@ -34,7 +34,7 @@ func (a *applying) change(u *unit, t *task, s *analyzer.Step, announced bool, wa
 		noWait:       a.site.opts.NoWait && u.Path == state.Root && len(u.Graph.Dependents(s.Address.LogicalID)) == 0,
 		updatePolicy: s.UpdatePolicy, displaced: s.Disposal, waits: a.deadline(u.Path),
 	}
-	if s.Type == "AWS::CloudFormation::WaitCondition" {
+	if s.Type == waitCondition {
 		h.waits = waits // its signals may depend on a resource that has failed
 	}
 	signals, err := a.signalsFor(u, s)

@@ -158,6 +158,7 @@ func TestPlansThatAreRefusedChangeNothing(t *testing.T) {
 		"one name twice":          {queue("A", ""), queue("A", "QueueName: q") + "\n  " + queue("B", "QueueName: q"), `has the name "q" too`},
 		"a snapshot of a queue":   {queue("A", "", "DeletionPolicy: Snapshot"), queue("B", ""), "cannot take a snapshot"},
 		"an unknown UpdatePolicy": {queue("A", ""), queue("A", "DelaySeconds: 1", "UpdatePolicy: {StopBeforeUpdate: true}"), "--ignore-update-policy"},
+		"a module":                {queue("A", ""), "M: {Type: A::B::C::MODULE}\n  " + parameter("P", "!Ref MTopic"), "M is a module"},
 		"a missing export":        {queue("A", ""), queue("A", "") + "\n  " + parameter("P", "!ImportValue nothing"), "No export named nothing found"},
 	} {
 		t.Run(name, func(t *testing.T) {

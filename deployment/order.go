@@ -8,9 +8,11 @@ import (
 	"github.com/unfold/unfold/state"
 )
 
-// laneOf is the service that a type's calls go to.
+const waitCondition = "AWS::CloudFormation::WaitCondition"
+
+// laneOf is the service that a type's calls go to. One that waits for other resources has none, lest it hold the slot that they need.
 func laneOf(typeName string) string {
-	if typeName == analyzer.NestedStack {
+	if typeName == analyzer.NestedStack || typeName == waitCondition {
 		return ""
 	}
 	return typeName[:max(strings.LastIndex(typeName, "::"), 1)]

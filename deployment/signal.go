@@ -119,7 +119,7 @@ func (j *job) checkSignals(u *unit, plan *analyzer.Plan) error {
 		if err != nil {
 			return fmt.Errorf("%s: %s: %w", s.Pos, s.Address, err)
 		}
-		if s.Type == "AWS::CloudFormation::WaitCondition" && s.Properties["Handle"] == nil && decl.CreationPolicy == nil {
+		if s.Type == waitCondition && s.Properties["Handle"] == nil && decl.CreationPolicy == nil {
 			return fmt.Errorf("%s: %s: a wait condition needs a Handle or a CreationPolicy", s.Pos, s.Address)
 		}
 		if signals != nil && signals.count > 0 {
@@ -156,7 +156,7 @@ func (s *signals) await(r *run, waits context.Context, res *state.Resource) (*st
 	if !cutShort(err) {
 		_ = s.clear(r) // the next create clears them too
 	}
-	if err == nil && res.Type == "AWS::CloudFormation::WaitCondition" {
+	if err == nil && res.Type == waitCondition {
 		data, _ := json.Marshal(got)
 		res = edited(res, func(res *state.Resource) { res.Attributes = map[string]any{"Data": string(data)} })
 	}

@@ -135,6 +135,11 @@ func (j *job) load(ctx context.Context, prepared *synthesis.Prepared, in inputs)
 	if faults.HasErrors() {
 		return nil, faults.Err()
 	}
+	for _, r := range u.Scope.Template().Resources {
+		if analyzer.IsModule(r.Type) {
+			return nil, refuse("%s: %s is a module, which only CloudFormation can deploy: declare its resources, or nest them as a stack", r.Pos, r.ID)
+		}
+	}
 	for _, warning := range faults {
 		j.warn(warning.Pos.String() + ": " + warning.Message)
 	}

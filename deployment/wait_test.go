@@ -74,6 +74,21 @@ func TestWaitConditionCountsSignalsSentAtOnce(t *testing.T) {
 	w.equal("what lingers in the bucket", w.exchanged(""), "[]")
 }
 
+func TestWaitConditionLeavesTheOnlySlotToItsSignaller(t *testing.T) {
+	w := newWorld(t)
+	url := w.deploy(handleOnly).Outputs["URL"]
+	w.deploy(waiting("Timeout: 43200")+"  "+queue("Signaller", "", "DependsOn: Handle"), func(o *deployment.Options) {
+		o.Concurrency, o.Events = 1, func(e event.Event) {
+			if e.Kind == event.ResourceDone && e.Subject == "Signaller" {
+				if err := putTo(url, signalOf("SUCCESS", "a", "up")); err != nil {
+					t.Error(err)
+				}
+			}
+		}
+	})
+	w.equal("the data", w.live("Wait").Attributes["Data"], `{"a":"up"}`)
+}
+
 func TestWaitConditionFails(t *testing.T) {
 	w := newWorld(t)
 	url := w.deploy(handleOnly).Outputs["URL"]
