@@ -118,7 +118,11 @@ func (j *job) read(ctx context.Context, lock bool) error {
 		go func() { _, _ = j.site.allRecords(ctx) }() // whoever needs them meets the error
 	}
 	return together(func() (err error) {
-		if j.seen, err = j.site.stacks.Read(ctx, j.Name); err == nil {
+		read := j.site.stacks.Read
+		if lock {
+			read = j.site.stacks.Peek
+		}
+		if j.seen, err = read(ctx, j.Name); err == nil {
 			j.site.learnSecrets(j.seen.Record)
 		}
 		return err

@@ -159,3 +159,29 @@ func TestTwentyDeploysAtOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestARecordThatS3DeniesIsNotTakenForNone(t *testing.T) {
+	w := newWorld(t)
+	text := resources(queue("Q", ""))
+	w.deploy(text)
+	account := w.account()
+	deny := func(times int64) {
+		var reads atomic.Int64
+		w.inject(func(call fault.Call) fault.Fault {
+			if call.Operation == "GetObject" && strings.Contains(call.Target, "/stacks/") && reads.Add(1) <= times {
+				return fault.Error(404, "NoSuchKey", "not yet")
+			}
+			return nil
+		})
+	}
+	deny(2)
+	w.equal("the diff", w.diff(w.plain(text))[0].Outcome, deployment.Unchanged)
+	deny(2)
+	w.equal("the deploy", w.deploy(text).Outcome, deployment.Unchanged)
+	deny(100)
+	wantError[error](t, w.destroy(), "does not serve it")
+	w.equal("the account", w.account(), account)
+	deny(2)
+	w.must(w.destroy())
+	w.equal("the account", w.account(), "[]")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -48,10 +49,43 @@ func (s Stacks) Read(ctx context.Context, name string) (*Snapshot, error) {
 	return s.reread(ctx, name, nil)
 }
 
+// Peek is Read for a caller who goes on to [Lock.Open]. It saves a new stack a
+// round trip, by leaving it to Open to make sure that there is no record.
+func (s Stacks) Peek(ctx context.Context, name string) (*Snapshot, error) {
+	obj, err := s.Store.Get(ctx, s.key(recordPrefix, name))
+	return s.snapshot(ctx, name, nil, obj, err)
+}
+
 // reread returns known itself when the stored state is still the same.
 func (s Stacks) reread(ctx context.Context, name string, known *Snapshot) (*Snapshot, error) {
-	key := s.key(recordPrefix, name)
-	obj, err := s.Store.Get(ctx, key)
+	obj, err := s.getRecord(ctx, s.key(recordPrefix, name), known != nil && !known.Exists())
+	return s.snapshot(ctx, name, known, obj, err)
+}
+
+// getRecord believes that a record is missing only if a listing agrees. For some
+// minutes after a bucket's versioning is turned on, S3 may deny a new object.
+func (s Stacks) getRecord(ctx context.Context, key string, missed bool) (Object, error) {
+	for try := 0; ; try++ {
+		if try > 0 || !missed {
+			if obj, err := s.Store.Get(ctx, key); !errors.Is(err, ErrNotFound) || errors.Is(err, ErrNoBucket) {
+				return obj, err
+			}
+		}
+		listed, err := s.Store.List(ctx, key)
+		switch {
+		case err != nil:
+			return Object{}, err
+		case len(listed) == 0 || listed[0].Key != key:
+			return Object{}, ErrNotFound
+		case try == 7:
+			return Object{}, fmt.Errorf("S3 lists %s but does not serve it, as can happen in a bucket's first 15 minutes: try again", s.Store.Location(key))
+		}
+		time.Sleep(time.Duration(try) * 20 * time.Millisecond)
+	}
+}
+
+// snapshot makes sense of the read of a record.
+func (s Stacks) snapshot(ctx context.Context, name string, known *Snapshot, obj Object, err error) (*Snapshot, error) {
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
 	}
@@ -66,7 +100,7 @@ func (s Stacks) reread(ctx context.Context, name string, known *Snapshot) (*Snap
 		err = fmt.Errorf("it describes the stack %q", record.Name)
 	}
 	if err != nil {
-		return nil, s.unreadable(name, key, err)
+		return nil, s.unreadable(name, s.key(recordPrefix, name), err)
 	}
 	snap := &Snapshot{Record: record, etag: obj.ETag}
 	return snap, s.replay(ctx, snap)
