@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -51,13 +52,17 @@ func parseS3URL(raw string) (l s3Location, ok bool) {
 	return l, l.bucket != "" && l.key != ""
 }
 
-// S3Fetch returns a Fetch that reads from S3 with the session's credentials. It never contacts the
-// URL's own host: the URL only names the bucket and key.
+// S3Fetch returns a Fetch that reads from S3 with the session's credentials: the URL only names the
+// bucket and key. A pre-signed URL on AWS's own S3, as the Serverless Application Repository gives
+// for a bucket that we may not read, is followed as it is, unless the session has another endpoint.
 func S3Fetch(session *awsx.Session) Fetch {
 	return func(ctx context.Context, raw string) ([]byte, error) {
 		l, ok := parseS3URL(raw)
 		if !ok {
 			return nil, fmt.Errorf("%s is not in S3", l.shown)
+		}
+		if client := awsx.S3(session).Options(); client.BaseEndpoint == nil && presignedOnAWS(raw) {
+			return follow(ctx, client.HTTPClient, raw)
 		}
 		in := &s3.GetObjectInput{Bucket: &l.bucket, Key: &l.key}
 		if l.version != "" {
@@ -70,9 +75,36 @@ func S3Fetch(session *awsx.Session) Fetch {
 		if err != nil {
 			return nil, err
 		}
-		defer out.Body.Close()
-		return io.ReadAll(io.LimitReader(out.Body, template.MaxBytes+1)) // One byte more, so that the parser refuses it.
+		return readTemplate(out.Body)
 	}
+}
+
+func readTemplate(body io.ReadCloser) ([]byte, error) {
+	defer body.Close()
+	return io.ReadAll(io.LimitReader(body, template.MaxBytes+1)) // One byte more, so that the parser refuses it.
+}
+
+var awsS3Host = regexp.MustCompile(s3Host.String() + `amazonaws\.com(?:\.cn)?$`)
+
+func presignedOnAWS(raw string) bool {
+	u, err := url.Parse(raw)
+	return err == nil && u.Scheme == "https" && awsS3Host.MatchString(u.Host) && u.Query().Has("X-Amz-Signature")
+}
+
+func follow(ctx context.Context, client s3.HTTPClient, presigned string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, presigned, nil)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readTemplate(reply.Body)
+	if reply.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("S3 answered %s to its pre-signed URL, which may have expired", reply.Status)
+	}
+	return data, err
 }
 
 // bucketRegion returns the region to which S3 redirects a failed call, if it does.
