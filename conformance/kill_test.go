@@ -14,7 +14,11 @@ import (
 	"github.com/unfold/unfold/internal/sandbox/fault"
 )
 
-var everyWrite = flag.Bool("every-write", false, "kill at every write, not only at the first of each operation and every fourth to state")
+var everyWrite = flag.Bool("every-write", false, "kill at every write, not only at a few")
+
+// hardest are the calls whose result has no name that could be journaled beforehand, and the one that leaves a throwaway stack.
+var hardest = []string{"apigateway:CreateRestApi", "apigateway:CreateDeployment", "apigateway:CreateApi", "lambda:PublishLayerVersion",
+	"lambda:PublishVersion", "lambda:CreateEventSourceMapping", "cloudformation:CreateChangeSet"}
 
 // moment is the nth write of one kind. Calls race, so their place in the whole run would not name the same one twice.
 type moment struct {
@@ -29,15 +33,22 @@ func kindOf(c fault.Call) string {
 	return c.Service + ":" + c.Operation
 }
 
-// moments picks from the last command's writes.
-func (a *account) moments() (picked []moment) {
+// moments returns the last command's writes. Without -every-write, it picks the hardest and fills up with an even spread of the rest.
+func (a *account) moments() []moment {
+	var picked, rest []moment
 	seen := counts{}
 	for _, call := range a.Calls.Calls() {
 		if kind := kindOf(call.Call); isWrite(call.Call) {
-			if seen[kind]++; *everyWrite || seen[kind] == 1 || isState(call.Call) && seen[kind]%4 == 0 {
+			if seen[kind]++; *everyWrite || seen[kind] == 1 && slices.Contains(hardest, kind) {
 				picked = append(picked, moment{kind, seen[kind]})
+			} else if seen[kind] <= 2 { // later ones may not come again, since state is written in batches
+				rest = append(rest, moment{kind, seen[kind]})
 			}
 		}
+	}
+	room := min(len(hardest)-len(picked), len(rest))
+	for i := range room {
+		picked = append(picked, rest[(2*i+1)*len(rest)/(2*room)])
 	}
 	return picked
 }
@@ -90,7 +101,7 @@ func TestKilledRunsAreRecovered(t *testing.T) {
 	updates := a.moments()
 	first.run("destroy", "--yes")
 	deletes := a.moments()
-	for _, op := range []string{"apigateway:CreateRestApi", "apigateway:CreateDeployment", "apigateway:CreateApi", "lambda:PublishLayerVersion", "lambda:PublishVersion", "cloudformation:CreateChangeSet"} {
+	for _, op := range hardest {
 		if !slices.Contains(creates, moment{op, 1}) {
 			t.Fatalf("no kill would meet %s: %v", op, creates)
 		}
