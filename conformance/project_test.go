@@ -58,6 +58,7 @@ type result struct {
 		Outputs       map[string]string
 	}
 	Resources []struct{ Address, Type, Phase, Ref string }
+	Digest    string
 	Error     struct{ Message string }
 }
 

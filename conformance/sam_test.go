@@ -97,7 +97,9 @@ func TestSAMApplication(t *testing.T) {
 	n.wantSettled()
 
 	n.revise()
-	after := n.verify(n.deploy())
+	approved := a.checkout(t, n.dir, n.env...).run("diff").Digest // as on another machine of a release job
+	equal(t, "whether the plan has a digest", approved != "", true)
+	after := n.verify(n.deploy("--plan-digest", approved))
 	for kind, replaced := range map[string]bool{"layer version": true, "deployment": true, "table": false, "queue": false, "REST API": false, "HTTP API": false, "mapping": false} {
 		equal(t, "whether the "+kind+" was replaced", before[kind][0] != after[kind][0], replaced)
 	}
