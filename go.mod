@@ -70,5 +70,6 @@ require (
 
 require (
 	github.com/aws/aws-sdk-go-v2/service/rds v1.139.1 // indirect
+	github.com/evanphx/json-patch/v5 v5.9.11 // indirect
 	golang.org/x/tools v0.53.0 // indirect
 )

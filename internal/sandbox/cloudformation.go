@@ -89,7 +89,11 @@ func cloudFormationOperations() operations {
 			list, next := c.table(exportKind).page("", c.in.str("NextToken"), stackPage, func(e *record) doc { return e.Attrs })
 			return doc{"Exports": list, "NextToken": next}, nil
 		},
-		"DeleteStack": deleteStack,
+		"DescribeStackEvents": stack.show(func(_ *call, s *record) doc { return doc{"StackEvents": s.Attrs.doc("Work").docs("Events")} }),
+		"DescribeType":        describeType,
+		"CreateStack":         createStack,
+		"UpdateStack":         stack.with(updateStack),
+		"DeleteStack":         deleteStack,
 	}
 }
 
@@ -131,9 +135,11 @@ func findStack(c *call) (table, *record, error) {
 }
 
 func (c *call) describeStack(s *record) doc {
-	out := s.Attrs.without("Resources").with(doc{"CreationTime": s.Created, "Tags": tagList(s.Tags)})
+	out := s.Attrs.without("Resources", "Work").with(doc{"CreationTime": s.Created, "Tags": tagList(s.Tags)})
 	if out.str("StackStatus") == "DELETE_COMPLETE" && !c.settled(s.Changed) {
 		out["StackStatus"] = "DELETE_IN_PROGRESS"
+	} else if busy := s.Attrs.doc("Work").str("Busy"); busy != "" && !c.settled(s.Changed) {
+		out["StackStatus"] = busy
 	}
 	return out
 }
@@ -149,7 +155,7 @@ func stackResources(s *record) []doc {
 // deleteStack succeeds on a stack that is not there.
 func deleteStack(c *call) (doc, error) {
 	t, s, err := findStack(c)
-	if err != nil || s.Attrs.str("StackStatus") == "DELETE_COMPLETE" {
+	if err != nil || s.Attrs.str("StackStatus") == "DELETE_COMPLETE" || s.Attrs.has("Work") && !c.emptyStack(s) {
 		return nil, nil
 	}
 	for _, output := range s.Attrs.docs("Outputs") {

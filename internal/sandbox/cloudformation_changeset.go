@@ -156,7 +156,12 @@ func (c *call) describeChangeSet(cs *record) doc {
 
 func getTemplate(c *call) (doc, error) {
 	if !c.in.has("ChangeSetName") {
-		return nil, c.unsupported("GetTemplate without a change set")
+		return finder(findStack).with(func(c *call, s *record) (doc, error) {
+			if !s.Attrs.has("Work") {
+				return nil, c.unsupported("GetTemplate of a stack that CreateStack did not make")
+			}
+			return doc{"TemplateBody": mangle(s.Attrs.doc("Work").str("Template"))}, nil
+		})(c)
 	}
 	_, cs, err := findChangeSet(c)
 	if err != nil {

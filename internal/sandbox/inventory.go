@@ -22,7 +22,7 @@ func (s *Sandbox) Inventory() []Item {
 	c := s.as(DefaultAccount, "")
 	must(c.update(func() error {
 		for _, name := range c.tx.Tables() {
-			if kind, _, _ := strings.Cut(name, "|"); strings.HasPrefix(kind, "AWS::") {
+			if kind, _, _ := strings.Cut(name, "|"); strings.Count(kind, "::") == 2 {
 				for r := range (table{c: c, name: name}).all("") {
 					items = append(items, Item{r.Account, r.Region, kind, r.Name, r.ARN})
 				}

@@ -35,7 +35,8 @@ type Options struct {
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 	// Settle is how long slow changes take: a new role becoming assumable, a function or table becoming
-	// active, a change set being created, a stack being deleted, a deleted queue's name becoming free.
+	// active, a change set being created, a stack or a Cloud Control request ending,
+	// a deleted queue's name becoming free.
 	Settle time.Duration
 	// Invoke runs a Lambda function. Its error is reported as the function's. If nil, Invoke is refused.
 	Invoke func(context.Context, Invocation) ([]byte, error)
@@ -44,6 +45,10 @@ type Options struct {
 	Macro func(ctx context.Context, env template.Env, call expand.Call) (*template.Node, error)
 	// ReadObject, if set, is where change sets read templates and snippets, in place of the sandbox's own S3.
 	ReadObject func(bucket, key, version string) ([]byte, error)
+	// Schema, if set, gives a type's registry schema as JSON, or "" for the one derived from the catalogue.
+	Schema func(typeName string) string
+	// Handler, if set, sees each change that Cloud Control or a stack makes, and may fail it. It must not call the sandbox.
+	Handler func(Change) *Failure
 }
 
 // Sandbox serves AWS's APIs. It is safe for concurrent use.
@@ -69,19 +74,21 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("opening the sandbox: %w", err)
 	}
 	return &Sandbox{opts: opts, store: st, services: map[string]operations{
-		"ec2":            ec2Operations(),
-		"cloudformation": cloudFormationOperations(),
-		"dynamodb":       dynamoOperations(),
-		"ecr":            ecrOperations(),
-		"iam":            iamOperations(),
-		"lambda":         lambdaOperations(),
-		"logs":           logsOperations(),
-		"secretsmanager": secretsOperations(),
-		"s3":             s3Operations(),
-		"sns":            snsOperations(),
-		"sqs":            sqsOperations(),
-		"ssm":            ssmOperations(),
-		"sts":            stsOperations(),
+		"cloudcontrolapi": cloudControlOperations(),
+		"rds":             rdsOperations(),
+		"ec2":             ec2Operations(),
+		"cloudformation":  cloudFormationOperations(),
+		"dynamodb":        dynamoOperations(),
+		"ecr":             ecrOperations(),
+		"iam":             iamOperations(),
+		"lambda":          lambdaOperations(),
+		"logs":            logsOperations(),
+		"secretsmanager":  secretsOperations(),
+		"s3":              s3Operations(),
+		"sns":             snsOperations(),
+		"sqs":             sqsOperations(),
+		"ssm":             ssmOperations(),
+		"sts":             stsOperations(),
 	}}, nil
 }
 

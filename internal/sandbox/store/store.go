@@ -111,6 +111,19 @@ func (tx *Tx) Put(table, key string, value []byte) {
 	tx.s.apply(c)
 }
 
+// Try runs fn, and takes its changes back if it fails. The transaction goes on.
+func (tx *Tx) Try(fn func() error) error {
+	changes, dropped := len(tx.undo), len(tx.dropped)
+	err := fn()
+	if err != nil {
+		for _, c := range slices.Backward(tx.undo[changes:]) {
+			tx.s.apply(c)
+		}
+		tx.undo, tx.redo, tx.dropped = tx.undo[:changes], tx.redo[:changes], tx.dropped[:dropped]
+	}
+	return err
+}
+
 // Keys yields a table's keys in order, from the first that is not before from. The loop may change the table.
 func (tx *Tx) Keys(table, from string) iter.Seq[string] {
 	return func(yield func(string) bool) {
