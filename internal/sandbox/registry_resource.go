@@ -36,7 +36,9 @@ func (f *Failure) Error() string { return f.Message }
 func (s *Sandbox) Model(typeName, identifier string) (model map[string]any) {
 	c := s.as(DefaultAccount, "us-east-1")
 	must(c.update(func() error {
-		model = c.model(s.schema(typeName), identifier)
+		if found := c.model(s.schema(typeName), identifier); found != nil {
+			model = found.clone()
+		}
 		return nil
 	}))
 	return model

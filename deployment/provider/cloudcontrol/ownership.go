@@ -46,18 +46,22 @@ func (c *creation) proven(id string, live model) bool {
 	return c.owner(live) == c.Token
 }
 
-// minted reports whether AWS drew the identifier for this request, as it does a vpc-0123.
+// minted reports whether AWS drew a part of the identifier for this request, as it does a vpc-0123.
 // One that is built from the properties or the account could be that of a resource that was there before.
 func (c *creation) minted(id string) bool {
-	if len(c.schema.Primary) != 1 || !registry.Covers(c.schema.ReadOnly, c.schema.Primary[0]) || strings.Contains(id, c.Account) || strings.Contains(id, c.Region) {
-		return false
-	}
-	for _, value := range c.document {
-		if text, _ := value.(string); len(text) > 3 && strings.Contains(id, text) {
-			return false
+	const shortest = 8 // less is a kind or a number, such as an attachment's "IGW"
+	parts := strings.SplitN(id, "|", len(c.schema.Primary))
+	for i, part := range parts {
+		derived := strings.Contains(part, c.Account) || strings.Contains(part, c.Region)
+		for _, value := range c.document {
+			text, _ := value.(string)
+			derived = derived || len(text) > 3 && strings.Contains(part, text)
+		}
+		if !derived && len(part) >= shortest && registry.Covers(c.schema.ReadOnly, c.schema.Primary[i]) {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // remains returns, beside the failure, the resource that a failed create left, if it is surely ours.

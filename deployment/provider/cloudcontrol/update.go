@@ -118,6 +118,9 @@ func (o *op) diff(at registry.Path, old, want, live model) (ops []operation) {
 			ops = append(ops, operation{"add", pointer(path), value})
 		} else if _, present := live[name]; present {
 			ops = append(ops, operation{Op: "remove", Path: pointer(path)})
+		} else if o.mustResend(path, old[name]) {
+			// Leaving it out is enough to remove it, but then there might be no request at all.
+			ops = append(ops, operation{"add", pointer(path), old[name]}, operation{Op: "remove", Path: pointer(path)})
 		}
 	}
 	return ops

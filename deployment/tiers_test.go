@@ -1,0 +1,111 @@
+package deployment_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/sandbox"
+)
+
+func TestAnUnchangedRedeployAsksNothingOfTheRegistry(t *testing.T) {
+	w := newRegistryWorld(t, sandbox.Options{})
+	stack := resources(vpc("V", "10.0.0.0/16"), declare("S", "AWS::EC2::Subnet", "VpcId: !Ref V"), macroResource("first"))
+	w.deploy(stack)
+	w.equal("schemas read", w.Calls.Count("", "DescribeType"), 3)
+	w.dir = t.TempDir() // a fresh runner has no cache
+	w.Calls.Reset()
+	w.equal("outcome", w.deploy(stack).Outcome, deployment.Unchanged)
+	w.equal("calls", w.resourceCalls(), []string{})
+
+	// A type that the catalogue lacks needs its schema to be validated, and the cache has that.
+	w.deploy(stack + "  " + widget(""))
+	w.Calls.Reset()
+	w.deploy(stack + "  " + widget(""))
+	w.equal("calls", w.resourceCalls(), []string{})
+}
+
+func TestTheRegistryOutranksTheCatalogue(t *testing.T) {
+	var extra atomic.Value
+	extra.Store("")
+	w := newRegistryWorld(t, sandbox.Options{Schema: func(name string) string {
+		return map[string]string{"AWS::EC2::VPC": `{"additionalProperties": false, "primaryIdentifier": ["/properties/VpcId"],
+			"readOnlyProperties": ["/properties/VpcId", "/properties/WarpId"],
+			"properties": {` + extra.Load().(string) + `"VpcId": {"type": "string"}, "WarpId": {"type": "string"}, "CidrBlock": {"type": "string"}}}`}[name]
+	}})
+	w.deploy(resources(vpc("V", "10.0.0.0/16")))
+	newer := resources(vpc("V", `10.0.0.0/16, Warp: "9"`), parameter("P", "!GetAtt V.WarpId"))
+	for text, says := range map[string]string{newer: "Warp", resources(declare("X", "Acme::No::Thing", "")): "Acme::No::Thing"} {
+		if _, err := w.try(text); err == nil || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), "app.yaml:2") {
+			t.Fatalf("got %v", err)
+		}
+	}
+	extra.Store(`"Warp": {"type": "integer"},`) // and the cached schema is now out of date
+	w.deploy(newer)
+	w.equal("the new property", w.held("V", "Warp"), `{"Warp":9}`)
+	w.equal("the new attribute", w.ssm("P"), w.Model("AWS::EC2::VPC", w.live("V").ID)["WarpId"])
+}
+
+func TestAResourceChangesTierInPlace(t *testing.T) {
+	group := func(props string) string {
+		return resources(declare("G", "AWS::Logs::LogGroup", props), parameter("P", "!GetAtt G.Arn"))
+	}
+	const unserved = ", ResourcePolicyDocument: {Statement: []}"
+	for name, steps := range map[string][][2]string{
+		"born direct": {{"RetentionInDays: 1", "sdk"}, {"RetentionInDays: 3" + unserved, "cloudcontrol"}, {"RetentionInDays: 5", "cloudcontrol"}, {"RetentionInDays: 7", "sdk"}},
+		"born there":  {{"RetentionInDays: 1" + unserved, "cloudcontrol"}, {"RetentionInDays: 3", "cloudcontrol"}, {"RetentionInDays: 5", "sdk"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newRegistryWorld(t, sandbox.Options{})
+			for i, step := range steps {
+				w.deploy(group(step[0]))
+				w.equal("tier", w.live("G").Tier, step[1])
+				w.equal("retention", w.held("G", "RetentionInDays"), fmt.Sprintf(`{"RetentionInDays":%d}`, 2*i+1))
+				w.equal("the policy is there", w.held("G", "ResourcePolicyDocument") != "{}", strings.Contains(step[0], unserved))
+				if i > 0 {
+					w.equal("steps", w.did(), []string{"update G"})
+				}
+			}
+			w.must(w.destroy())
+			w.equal("the account", w.account(), []string{})
+		})
+	}
+	t.Run("rolled back", func(t *testing.T) {
+		w := newRegistryWorld(t, sandbox.Options{})
+		w.deploy(group("RetentionInDays: 1"))
+		w.refuse("CreateTopic")
+		_, err := w.try(group("RetentionInDays: 3"+unserved) + "  " + declare("Bad", "AWS::SNS::Topic", "", "DependsOn: G"))
+		wantError[*deployment.RolledBackError](t, err, "Bad")
+		w.equal("the model", w.held("G", "RetentionInDays", "ResourcePolicyDocument"), `{"RetentionInDays":1}`)
+		w.equal("a redeploy", w.deploy(group("RetentionInDays: 1")).Outcome, deployment.Unchanged)
+	})
+}
+
+func TestEachServiceSharesItsResourcesWithCloudControl(t *testing.T) {
+	w := newRegistryWorld(t, sandbox.Options{})
+	stack := func(bucket, table, function string) string {
+		return resources(declare("B", "AWS::S3::Bucket", bucket), declare("Open", "AWS::S3::BucketPolicy", "Bucket: !Ref B, PolicyDocument: {Statement: []}"),
+			declare("T", "AWS::DynamoDB::Table", "BillingMode: PAY_PER_REQUEST, KeySchema: [{AttributeName: id, KeyType: HASH}], "+
+				"AttributeDefinitions: [{AttributeName: id, AttributeType: S}], "+table), role(""),
+			declare("F", "AWS::Lambda::Function", "Role: !GetAtt Role.Arn, Runtime: nodejs22.x, Handler: index.h, Code: {ZipFile: x}, "+
+				"VpcConfig: {SubnetIds: [s], SecurityGroupIds: [g]}, "+function),
+			declare("U", "AWS::IAM::User", ""), declare("Grant", "AWS::IAM::Policy", "PolicyName: p, Users: [!Ref U], PolicyDocument: {Statement: []}"))
+	}
+	unserved := stack("MetricsConfigurations: [{Id: all}]", "KinesisStreamSpecification: {StreamArn: s}", "PublishToLatestPublished: true")
+	for _, texts := range [][]string{{unserved}, {stack("", "", ""), unserved}} {
+		for _, text := range texts {
+			w.deploy(text)
+		}
+		for _, address := range []string{"B", "T", "F", "U"} {
+			w.equal("the tier of "+address, w.live(address).Tier, "cloudcontrol")
+		}
+		if len(texts) > 1 {
+			w.equal("steps", slices.Sorted(slices.Values(w.did())), []string{"update B", "update F", "update T"})
+		}
+		w.must(w.destroy())
+		w.equal("the account", w.account(), []string{})
+	}
+}
