@@ -1,0 +1,63 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
+
+	"github.com/unfold/unfold/internal/testkit"
+)
+
+// moto has no Cloud Control, so here only the templates are not ours: the account is the sandbox.
+func TestCDKStageOfCloudControlTypes(t *testing.T) {
+	t.Parallel()
+	a := &account{Server: testkit.Start(t), alive: t.Context()}
+	p := a.checkout(t, "testdata/network", "UNFOLD_ALL=true")
+	read := func(region, resourceType, id string) (model map[string]any) {
+		client := cloudcontrol.NewFromConfig(a.ConfigFor(testkit.Account, region))
+		out := must(client.GetResource(t.Context(), &cloudcontrol.GetResourceInput{TypeName: &resourceType, Identifier: &id}))
+		check(json.Unmarshal([]byte(*out.ResourceDescription.Properties), &model))
+		return model
+	}
+	held := func() inventory {
+		inv := inventory{}
+		for _, item := range a.Inventory() {
+			if !strings.HasPrefix(item.Name, "unfold-") {
+				inv.add(item.Type, &item.Name)
+			}
+		}
+		return inv
+	}
+	verify := func(out map[string]string, gateways int, storage, image, page string) {
+		t.Helper()
+		inv := held()
+		one := func(region, resourceType string) map[string]any {
+			t.Helper()
+			return read(region, resourceType, only(t, resourceType, inv[resourceType]))
+		}
+		equal(t, "the subnets and NAT gateways", list{len(inv["AWS::EC2::Subnet"]), len(inv["AWS::EC2::NatGateway"])}, list{4, gateways})
+		equal(t, "the target group's VPC", one("eu-west-1", "AWS::ElasticLoadBalancingV2::TargetGroup")["VpcId"], out["VpcId"])
+		equal(t, "the database's storage", one("eu-west-1", "AWS::RDS::DBInstance")["AllocatedStorage"], storage)
+		equal(t, "the service's task", one("eu-west-1", "AWS::ECS::Service")["TaskDefinition"], out["TaskDefinition"])
+		contains(t, "the task's container", one("eu-west-1", "AWS::ECS::TaskDefinition")["ContainerDefinitions"], image, only(t, "secret", inv["AWS::SecretsManager::Secret"]))
+		contains(t, "the distribution", one("us-east-1", "AWS::CloudFront::Distribution")["DistributionConfig"], page)
+	}
+
+	before := p.deploy()
+	verify(before, 1, "100", "web:1", "index.html")
+	p.wantNoChange("--app", "cdk.out")
+
+	after := p.deploy("--context", "revision=2")
+	verify(after, 2, "200", "web:2", "home.html")
+	for name := range before {
+		equal(t, "whether the output "+name+" changed", before[name] != after[name], name == "TaskDefinition")
+	}
+	p.wantNoChange("--app", "cdk.out", "--refresh")
+
+	p.run("destroy", "--app", "cdk.out", "--yes")
+	equal(t, "the account after destroy", held(), inventory{})
+}
