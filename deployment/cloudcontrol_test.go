@@ -83,12 +83,21 @@ func TestAConditionalChangeReplacesOnlyIfAWSSaysSo(t *testing.T) {
 func TestRefIsNotAlwaysTheIdentifier(t *testing.T) {
 	w := newRegistryWorld(t, sandbox.Options{})
 	w.deploy(resources(declare("Address", "AWS::EC2::EIP", ""), declare("Service", "AWS::ECS::Service", "Cluster: c"),
-		declare("Client", "AWS::Cognito::UserPoolClient", "UserPoolId: pool"),
+		declare("Client", "AWS::Cognito::UserPoolClient", "UserPoolId: pool"), declare("Hook", "AWS::AutoScaling::LifecycleHook", "AutoScalingGroupName: g, LifecycleTransition: t"),
 		declare("Filter", "AWS::Logs::MetricFilter", "LogGroupName: g, FilterName: f, FilterPattern: x, MetricTransformations: []")))
-	for address, part := range map[string]int{"Address": 0, "Service": 0, "Client": 1, "Filter": 1} {
+	for address, part := range map[string]int{"Address": 0, "Service": 0, "Client": 1, "Filter": 1, "Hook": 1} {
 		res := w.live(address)
 		w.equal("Ref of "+res.ID, res.Ref, strings.Split(res.ID, "|")[part])
 	}
+}
+
+func TestAnAttributeWithinAProperty(t *testing.T) {
+	w := newRegistryWorld(t, sandbox.Options{})
+	for _, key := range []string{"a", "b"} {
+		w.deploy(resources(declare("D", "AWS::RDS::DBInstance", "MasterUserSecret: {KmsKeyId: "+key+"}"), parameter("P", "!GetAtt D.MasterUserSecret.SecretArn")))
+		w.equal("the model", w.held("D", "MasterUserSecret"), `{"MasterUserSecret":{"KmsKeyId":"`+key+`","SecretArn":"`+w.ssm("P")+`"}}`)
+	}
+	w.wantPatch(`[{"op":"add","path":"/MasterUserSecret/KmsKeyId","value":"b"}]`)
 }
 
 func TestCloudControlNeverAdopts(t *testing.T) {

@@ -93,7 +93,7 @@ func (c *call) handle(s schema, operation, id string, model doc) *Failure {
 func (s schema) kept(old, model doc) doc {
 	model = model.clone()
 	for _, path := range slices.Concat(s.paths("readOnlyProperties"), s.paths("createOnlyProperties"), s.paths("primaryIdentifier")) {
-		if value := valueAt(old, path); value != nil && valueAt(model, path) == nil && !slices.Contains(path, "*") {
+		if value := valueAt(old, path); value != nil && !slices.Contains(path, "*") && (valueAt(model, path) == nil || s.covers("createOnlyProperties", path)) {
 			setAt(model, path, value)
 		}
 	}
@@ -126,7 +126,7 @@ func (c *call) complete(s schema, given doc) (model doc, id string) {
 	}
 	m.name = cmp.Or(model.str(m.noun+"Name"), model.str("Name"), model.str(m.noun+"Identifier"), strings.ToLower(m.noun+"-"+randomID(12)))
 	for _, path := range slices.Concat(s.paths("primaryIdentifier"), s.paths("readOnlyProperties")) {
-		if !slices.Contains(path, "*") && valueAt(model, path) == nil {
+		if !slices.Contains(path, "*") && valueAt(model, path) == nil && s.hasRoomFor(model, path) {
 			setAt(model, path, m.value(s, path, 0))
 		}
 	}
@@ -138,6 +138,16 @@ func (c *call) complete(s schema, given doc) (model doc, id string) {
 		}
 	}
 	return model, s.identifier(model)
+}
+
+// hasRoomFor reports whether a value can be set without making up an object that needs more members.
+func (s schema) hasRoomFor(model doc, path []string) bool {
+	for i := 1; i < len(path); i++ {
+		if valueAt(model, path[:i]) == nil && len(s.node(path[:i]...).strs("required")) > 0 && !s.covers("readOnlyProperties", path[:i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // minting draws one resource's read-only values. They have the right type and look, and no meaning.

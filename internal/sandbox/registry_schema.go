@@ -100,6 +100,9 @@ func deriveSchema(facts *catalogue.Type) doc {
 	for _, name := range slices.Sorted(maps.Keys(facts.Attributes)) {
 		path := strings.Split(name, ".")
 		if facts.Properties[path[0]] != nil {
+			if len(path) == 2 && facts.Attributes[name].Kind == catalogue.String {
+				readOnly = append(readOnly, path)
+			}
 			continue
 		}
 		readOnly = append(readOnly, path)

@@ -13,6 +13,7 @@ import (
 	cc "github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol/types"
 
+	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
 	"github.com/unfold/unfold/internal/awsx"
@@ -115,7 +116,7 @@ func (o *op) persist(ctx context.Context, limit func(text string) time.Duration,
 		}
 		var allowed time.Duration
 		switch {
-		case errors.Is(err, context.DeadlineExceeded): // the request may be going on
+		case errors.Is(err, provider.ErrPending): // the request may be going on
 		case awsx.Is(err, "ConcurrentOperationException"):
 			allowed = o.patience()
 		case failedWith(err, types.HandlerErrorCodeThrottling, types.HandlerErrorCodeResourceConflict):

@@ -28,8 +28,8 @@ func (o *op) refNames() []string {
 	switch o.Type {
 	case "AWS::ApplicationAutoScaling::ScalingPolicy":
 		return []string{"Arn"}
-	case "AWS::CodeDeploy::DeploymentGroup":
-		return []string{"DeploymentGroupName"}
+	case "AWS::AutoScaling::LifecycleHook":
+		return []string{"LifecycleHookName"}
 	case "AWS::Lambda::Permission":
 		return []string{"Id"}
 	case "AWS::Logs::MetricFilter":

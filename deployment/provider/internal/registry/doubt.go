@@ -1,9 +1,9 @@
 package registry
 
-import "context"
+import "github.com/unfold/unfold/deployment/provider"
 
 // InDoubt marks a failure to follow an operation that AWS has accepted, and
-// that may be going on still. The engine keeps such a step on record, as it does one that timed out.
+// that may be going on still. It is [provider.ErrPending], in the words of err.
 func InDoubt(err error) error {
 	if err == nil {
 		return nil
@@ -13,4 +13,4 @@ func InDoubt(err error) error {
 
 type doubt struct{ error }
 
-func (d doubt) Unwrap() []error { return []error{d.error, context.DeadlineExceeded} }
+func (d doubt) Unwrap() []error { return []error{d.error, provider.ErrPending} }
