@@ -119,8 +119,9 @@ func (s Step) notes() (notes []string) {
 }
 
 // shown returns the properties worth listing. Those of a new resource are in the template, unless it bears on security.
+// The CDK's metadata is a compressed list of the app's constructs, which nobody can read.
 func (s Step) shown() []Change {
-	if s.Action == string(analyzer.Create) && !s.IAM && !s.Network {
+	if s.Action == string(analyzer.Create) && !s.IAM && !s.Network || s.Type == "AWS::CDK::Metadata" {
 		return nil
 	}
 	return s.Properties
