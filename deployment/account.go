@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/template"
 )
 
@@ -66,7 +67,7 @@ func (j *job) checkAccount(ctx context.Context, u *unit) error {
 func awsValues(u *unit, p *template.Parameter) (typeName string, values []string) {
 	if typeName, _ = p.MemberType(); strings.HasPrefix(typeName, "AWS::") {
 		if value, _ := u.Scope.Parameter(p.Name); !template.HasUnknown(value) {
-			eachString(value, func(text string) { values = append(values, text) })
+			tree.EachString(value, func(text string) { values = append(values, text) })
 		}
 	}
 	return typeName, values

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 )
 
@@ -74,7 +75,7 @@ func withNotes(res *state.Resource, notes map[string]string) *state.Resource {
 // record returns res with a provider's result in it.
 func (r *run) record(res *state.Resource, c *call, result provider.Result) *state.Resource {
 	if result.Secret {
-		eachString(result.Attrs, r.opts.Secrets.Add)
+		tree.EachString(result.Attrs, r.opts.Secrets.Add)
 	}
 	res = edited(res, func(res *state.Resource) {
 		res.ID, res.Ref, res.Private, res.NoEcho = result.ID, result.Ref, result.Private, result.Secret

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -208,7 +209,7 @@ func (n *renames) apply(res *state.Resource) map[string]any {
 	props := res.Properties
 	for _, dep := range res.DependsOn {
 		if pairs := n.by[dep]; len(pairs) > 0 {
-			props = mapStrings(props, func(text string) string { return rename(text, pairs) }).(map[string]any)
+			props = tree.MapStrings(props, func(text string) string { return rename(text, pairs) }).(map[string]any)
 		}
 	}
 	return props

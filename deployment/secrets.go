@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -26,7 +27,7 @@ type revealed map[string]string
 // this very run may have made the secret. Unless strict, one that AWS refuses stays as it is.
 func (s *site) reveal(ctx context.Context, props map[string]any, into revealed, strict bool) (map[string]any, error) {
 	found := false
-	eachString(props, func(text string) { found = found || strings.Contains(text, "{{resolve:") })
+	tree.EachString(props, func(text string) { found = found || strings.Contains(text, "{{resolve:") })
 	if !found {
 		return props, nil
 	}
@@ -93,7 +94,7 @@ func (r revealed) conceal(attrs map[string]any, id string) map[string]any {
 	if len(r) == 0 || attrs == nil {
 		return attrs
 	}
-	return mapStrings(attrs, func(text string) string {
+	return tree.MapStrings(attrs, func(text string) string {
 		for ref, value := range r {
 			if value != "" && (text == value || len(value) >= distinctive) && !strings.Contains(id, value) {
 				text = strings.ReplaceAll(text, value, ref)
@@ -115,7 +116,7 @@ func (s *site) learnSecrets(record *state.Record) {
 			known = append(known, res.Attempted.Secrets...)
 		}
 		if res.NoEcho {
-			eachString(res.Attributes, s.opts.Secrets.Add)
+			tree.EachString(res.Attributes, s.opts.Secrets.Add)
 		}
 	}
 	for _, secret := range known {
@@ -147,7 +148,7 @@ func (n *noEcho) all() []string {
 func (n *noEcho) within(v any) []string {
 	return slices.DeleteFunc(n.all(), func(secret string) bool {
 		found := false
-		eachString(v, func(text string) { found = found || strings.Contains(text, secret) })
+		tree.EachString(v, func(text string) { found = found || strings.Contains(text, secret) })
 		return !found
 	})
 }

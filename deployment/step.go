@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -156,7 +157,7 @@ func (a *applying) resolver(u *unit, announced map[state.Question]any, novel *at
 				}
 			}
 			if res.NoEcho {
-				eachString(res.Attributes, u.Scope.AddSecret)
+				tree.EachString(res.Attributes, u.Scope.AddSecret)
 			}
 			return analyzer.ValueOf(res, attribute)
 		},

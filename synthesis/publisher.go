@@ -12,6 +12,7 @@ import (
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/synthesis/internal/role"
 )
 
@@ -80,7 +81,7 @@ func (p *Publisher) WaitFor(ctx context.Context, properties any) error {
 	var needed []*asset
 	p.mu.Lock()
 	if len(p.assets) > 0 {
-		eachString(properties, func(s string) {
+		tree.EachString(properties, func(s string) {
 			for _, hash := range hashes(s) {
 				needed = append(needed, p.byHash[hash]...)
 			}
@@ -95,7 +96,7 @@ func (p *Publisher) WaitFor(ctx context.Context, properties any) error {
 	// Stacks in several regions share an asset's hash. Wait only for the copy that is named, if one is.
 	named := slices.DeleteFunc(slices.Clone(needed), func(a *asset) bool {
 		found := false
-		eachString(properties, func(s string) { found = found || strings.Contains(s, a.store) })
+		tree.EachString(properties, func(s string) { found = found || strings.Contains(s, a.store) })
 		return !found
 	})
 	return p.await(ctx, slices.DeleteFunc(needed, func(a *asset) bool {
@@ -231,19 +232,4 @@ func hashes(s string) (found []string) {
 		start = i + 1
 	}
 	return found
-}
-
-func eachString(value any, visit func(string)) {
-	switch v := value.(type) {
-	case string:
-		visit(v)
-	case []any:
-		for _, member := range v {
-			eachString(member, visit)
-		}
-	case map[string]any:
-		for _, member := range v {
-			eachString(member, visit)
-		}
-	}
 }

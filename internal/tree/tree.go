@@ -1,0 +1,39 @@
+// Package tree walks template values: strings, lists and objects, as JSON decodes them.
+package tree
+
+// EachString visits the strings in a template value.
+func EachString(v any, visit func(string)) {
+	switch v := v.(type) {
+	case string:
+		visit(v)
+	case []any:
+		for _, member := range v {
+			EachString(member, visit)
+		}
+	case map[string]any:
+		for _, member := range v {
+			EachString(member, visit)
+		}
+	}
+}
+
+// MapStrings returns a copy of a template value with its strings changed.
+func MapStrings(v any, change func(string) string) any {
+	switch v := v.(type) {
+	case string:
+		return change(v)
+	case []any:
+		list := make([]any, len(v))
+		for i, member := range v {
+			list[i] = MapStrings(member, change)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for key, member := range v {
+			object[key] = MapStrings(member, change)
+		}
+		return object
+	}
+	return v
+}
