@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"path"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -54,19 +56,23 @@ func (x *Expander) recoverOne(store state.Store, key string) {
 // lock tells at once. Elsewhere we watch until the record is renewed, removed,
 // or older than the lease.
 func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead bool) {
+	name := strings.TrimSuffix(path.Base(key), ".json")
+	if !throwawayName.MatchString(name) {
+		return r, false
+	}
 	var first state.ETag
 	for start := time.Now(); ; {
+		// A run that ends well removes its record and then its lock, so we read them in the other order.
+		lock := flock.New(alivePath(name), flock.SetFlag(os.O_RDONLY))
+		free, elsewhere := lock.TryRLock()
+		_ = lock.Close()
 		ctx, cancel := context.WithTimeout(x.patient, x.timing.call)
 		object, err := store.Get(ctx, key)
 		cancel()
-		if err != nil || json.Unmarshal(object.Data, &r) != nil || !throwawayName.MatchString(r.Name) || r.key() != key {
-			return r, false
-		}
-		lock := flock.New(r.alivePath(), flock.SetFlag(os.O_RDONLY))
-		free, err := lock.TryRLock()
-		_ = lock.Close()
 		switch {
-		case err == nil:
+		case err != nil || json.Unmarshal(object.Data, &r) != nil || r.key() != key:
+			return r, false
+		case elsewhere == nil:
 			return r, free
 		case first != "" && object.ETag != first:
 			return r, false

@@ -186,6 +186,36 @@ func TestALiveRunIsLeftAlone(t *testing.T) {
 	}
 }
 
+// slowReads calls meanwhile between reading an object and returning it.
+type slowReads struct {
+	state.Store
+	meanwhile func()
+}
+
+func (s slowReads) Get(ctx context.Context, key string) (state.Object, error) {
+	defer s.meanwhile()
+	return s.Store.Get(ctx, key)
+}
+
+func TestARunThatEndsWhileItsRecordIsReadIsNotWaitedFor(t *testing.T) {
+	ownTempDir(t)
+	r, finish := stalledRun(t, time.Hour)
+	r.timing.renew = 6 * time.Millisecond
+	reads := 0
+	r.expander(r.session, func(o *Options) {
+		o.Store = slowReads{o.Store, func() {
+			if reads++; reads == 1 {
+				if err := finish(); err != nil {
+					t.Error(err)
+				}
+			}
+		}}
+	}).Close()
+	if reads != 1 || strings.Contains(r.logged(), "which an earlier run left") {
+		t.Errorf("%d reads of the record\n%s", reads, r.logged())
+	}
+}
+
 func TestASilentRunOnAnotherHostLosesItsStackAndStartsAgain(t *testing.T) {
 	dir := ownTempDir(t)
 	r, finish := stalledRun(t, time.Hour)

@@ -41,7 +41,7 @@ func (r record) key() string { return recordFolder(r.Account, r.Region) + r.Name
 
 // alivePath is a file that the run locks. The system frees the lock when the
 // process dies, which tells a later run on this host at once.
-func (r record) alivePath() string { return filepath.Join(os.TempDir(), r.Name+".alive") }
+func alivePath(stack string) string { return filepath.Join(os.TempDir(), stack+".alive") }
 
 // throwaway is one stack, with its record and its upload.
 type throwaway struct {
@@ -83,9 +83,9 @@ func (x *Expander) localRecords() state.Store {
 
 // announce writes the record, and keeps renewing it to show that this run lives.
 func (t *throwaway) announce(ctx context.Context) error {
-	t.alive = flock.New(t.alivePath())
+	t.alive = flock.New(alivePath(t.Name))
 	if held, _ := t.alive.TryLock(); !held {
-		_ = os.Remove(t.alivePath()) // unlocked, it would say that we are dead
+		_ = os.Remove(alivePath(t.Name)) // unlocked, it would say that we are dead
 	}
 	r := t.record
 	write := func(ctx context.Context, store state.Store) error {
@@ -152,7 +152,7 @@ func (t *throwaway) release() {
 		_ = t.alive.Close()
 	}
 	if finished || len(t.stores) == 0 {
-		_ = os.Remove(t.alivePath())
+		_ = os.Remove(alivePath(t.Name))
 	}
 }
 
