@@ -75,12 +75,12 @@ func S3Fetch(session *awsx.Session) Fetch {
 		if err != nil {
 			return nil, err
 		}
+		defer out.Body.Close()
 		return readTemplate(out.Body)
 	}
 }
 
-func readTemplate(body io.ReadCloser) ([]byte, error) {
-	defer body.Close()
+func readTemplate(body io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(body, template.MaxBytes+1)) // One byte more, so that the parser refuses it.
 }
 
@@ -100,11 +100,11 @@ func follow(ctx context.Context, client s3.HTTPClient, presigned string) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	data, err := readTemplate(reply.Body)
+	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("S3 answered %s to its pre-signed URL, which may have expired", reply.Status)
 	}
-	return data, err
+	return readTemplate(reply.Body)
 }
 
 // bucketRegion returns the region to which S3 redirects a failed call, if it does.
