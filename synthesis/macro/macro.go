@@ -89,6 +89,8 @@ type Expander struct {
 	timing timing
 	// background holds cleanups, writes to the state bucket, and the recovery.
 	background sync.WaitGroup
+	// own holds the names of this run's throwaway stacks, whose records the recovery may list too.
+	own sync.Map
 	// patient ends when a run is interrupted, and with it any wait on other runs.
 	patient context.Context
 	hurry   context.CancelFunc

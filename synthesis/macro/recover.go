@@ -57,7 +57,7 @@ func (x *Expander) recoverOne(store state.Store, key string) {
 // or older than the lease.
 func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead bool) {
 	name := strings.TrimSuffix(path.Base(key), ".json")
-	if !throwawayName.MatchString(name) {
+	if _, ours := x.own.Load(name); ours || !throwawayName.MatchString(name) {
 		return r, false
 	}
 	var first state.ETag

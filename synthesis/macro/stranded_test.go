@@ -216,6 +216,23 @@ func TestARunThatEndsWhileItsRecordIsReadIsNotWaitedFor(t *testing.T) {
 	}
 }
 
+func TestARunNeverJudgesItsOwnRecord(t *testing.T) {
+	ownTempDir(t)
+	r := newRig(t, sandbox.Options{})
+	r.timing.lease = 0
+	x := r.expander(r.session, diffing)
+	x.background.Wait()
+	own := x.newThrowaway(request(t, loop).Env, false)
+	if err := own.announce(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	moveHost(t, os.TempDir())
+	if _, dead := x.awaitVerdict(x.localRecords(), own.key()); dead {
+		t.Error("it took itself for dead")
+	}
+	own.release()
+}
+
 func TestASilentRunOnAnotherHostLosesItsStackAndStartsAgain(t *testing.T) {
 	dir := ownTempDir(t)
 	r, finish := stalledRun(t, time.Hour)

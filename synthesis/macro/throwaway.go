@@ -64,6 +64,7 @@ func (x *Expander) newThrowaway(env template.Env, byURL bool) *throwaway {
 	t := &throwaway{Expander: x, stopRenew: func() {}, record: record{
 		Name: StackPrefix + uuid.NewString()[:8], Stack: env.StackName, Account: env.Account, Region: x.opts.Session.Region(),
 	}}
+	x.own.Store(t.Name, true)
 	if bucket, ok := x.opts.Store.(interface{ Bucket() string }); ok && byURL {
 		t.Buckets = append(t.Buckets, bucket.Bucket())
 	}
