@@ -26,6 +26,8 @@ func (x *Expander) recoverStranded() {
 	if err != nil {
 		return // the caller meets this too, and reports it
 	}
+	// A run that took its write to the bucket for failed has a record in both, and renews the local one.
+	holders := map[string][]state.Store{}
 	for _, store := range []state.Store{x.localRecords(), x.opts.Store} {
 		if store == nil {
 			continue
@@ -35,19 +37,22 @@ func (x *Expander) recoverStranded() {
 			x.opts.Events.Infof("", "could not look for throwaway stacks of earlier runs: %s", awsx.Explain(err))
 		}
 		for _, item := range listed {
-			x.background.Go(func() { x.recoverOne(store, item.Key) })
+			holders[item.Key] = append(holders[item.Key], store)
 		}
+	}
+	for key, stores := range holders {
+		x.background.Go(func() { x.recoverOne(stores, key) })
 	}
 }
 
-func (x *Expander) recoverOne(store state.Store, key string) {
-	r, dead := x.awaitVerdict(store, key)
+func (x *Expander) recoverOne(stores []state.Store, key string) {
+	r, dead := x.awaitVerdict(stores[0], key)
 	if !dead {
 		return
 	}
 	x.opts.Events.Infof(r.Stack, "removing the throwaway stack %s, which an earlier run left", r.Name)
 	// It is taken as made, so that a stack that never was does not keep the record for ever.
-	t := &throwaway{Expander: x, record: r, stores: []state.Store{store}, stopRenew: func() {}, uploads: r.Buckets,
+	t := &throwaway{Expander: x, record: r, stores: stores, stopRenew: func() {}, uploads: r.Buckets,
 		inherited: true, requested: true, made: true}
 	t.release()
 }

@@ -138,6 +138,9 @@ func TestTheNextRunFinishesAfterAKill(t *testing.T) {
 			_, _ = x.Expand(t.Context(), req)
 			x.Close()
 			r.mustRun(request(t, queue)) // it needs no macro, and checks that nothing remains
+			if n := strings.Count(r.logged(), "which an earlier run left"); n > 1 {
+				t.Errorf("one stack was recovered %d times", n)
+			}
 		}
 	})
 }
