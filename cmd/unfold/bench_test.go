@@ -64,9 +64,14 @@ func BenchmarkStartUp(b *testing.B) {
 	b.ReportMetric(float64(info.Size())/1e6, "MB")
 }
 
+// cfnLint calls the program's entry point, since conda-forge's launcher names a module that is gone.
+func cfnLint(argument string) *exec.Cmd {
+	return exec.Command("python", "-c", "from cfnlint.runner import main; main()", argument)
+}
+
 func BenchmarkValidateAgainstCfnLint(b *testing.B) {
-	if _, err := exec.LookPath("cfn-lint"); err != nil {
-		b.Skip("cfn-lint is not on PATH")
+	if cfnLint("--version").Run() != nil {
+		b.Skip("the python on PATH has no cfn-lint")
 	}
 	// cfn-lint's time depends much on how many references it must follow.
 	plain := regexp.MustCompile(`![A-Za-z]+ .*`).ReplaceAllString(wide(500), "text")
@@ -78,7 +83,7 @@ func compareValidate(b *testing.B, template string) {
 	p := newProject(b, template)
 	ours := median(b, 31, func() *exec.Cmd { return p.command("validate", "-t", "app.yaml") })
 	theirs := median(b, 5, func() *exec.Cmd {
-		cmd := exec.Command("cfn-lint", "app.yaml")
+		cmd := cfnLint("app.yaml")
 		cmd.Dir, cmd.Env = p.dir, p.command().Env
 		return cmd
 	})
