@@ -34,7 +34,8 @@ func (j *job) apply(ctx context.Context, plan *analyzer.Plan, committed func()) 
 	if done(); err != nil {
 		return err
 	}
-	r.phase("deploy", countWork(plan))
+	r.foreseen = countDeletes(plan)
+	r.phase("deploy", countWork(plan)+r.foreseen)
 	j.notifyStack(j.root, "UPDATE_IN_PROGRESS")
 
 	path, err := a.walkUnit(j.root, plan, tokens, halt)
@@ -78,6 +79,16 @@ func (j *job) apply(ctx context.Context, plan *analyzer.Plan, committed func()) 
 func countWork(plan *analyzer.Plan) (n int) {
 	for _, s := range plan.Steps {
 		if makesCalls(s) {
+			n++
+		}
+	}
+	return n
+}
+
+// countDeletes counts the resources that the clean-up will delete.
+func countDeletes(plan *analyzer.Plan) (n int) {
+	for s := range plan.All() {
+		if (s.Action == analyzer.Delete || s.Action == analyzer.Replace && !s.DeleteFirst) && !analyzer.Retains(s.Disposal) {
 			n++
 		}
 	}

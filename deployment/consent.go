@@ -45,6 +45,9 @@ func (d *Deployer) seekConsent(ctx context.Context, jobs ...*job) error {
 	if !needed {
 		return nil
 	}
+	for _, j := range jobs {
+		defer j.clock.stage("consent")()
+	}
 	return d.confirm(ctx, reportsOf(jobs))
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/redact"
 	"github.com/unfold/unfold/internal/sandbox"
 	"github.com/unfold/unfold/internal/sandbox/fault"
@@ -214,6 +215,25 @@ func TestConsent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheTotalOfStepsIsKnownFromTheStart(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(resources(queue("Dropped", ""), queue("Kept", "", "DeletionPolicy: Retain"), queue("Replaced", "QueueName: a")))
+	w.events = nil
+	report := w.deploy(resources(queue("New", ""), queue("Replaced", "QueueName: b")))
+	var totals []int
+	done := 0
+	for _, e := range w.events {
+		if e.Kind == event.PhaseStarted {
+			totals = append(totals, e.Total)
+		} else if e.Kind == event.ResourceDone {
+			done++
+		}
+	}
+	w.equal("the totals", totals, []int{4})
+	w.equal("the steps", done, 4)
+	w.equal("the wait for consent is timed", slices.ContainsFunc(report.Timings, func(link deployment.Timing) bool { return link.Name == "consent" }), true)
 }
 
 func TestARenamedLogicalIDKeepsItsNamedResource(t *testing.T) {

@@ -19,7 +19,8 @@ func (r *run) cleanUp(obsolete []*state.Resource) error {
 			total++
 		}
 	}
-	r.phase("delete", total)
+	r.phase("delete", total-r.foreseen)
+	r.foreseen = 0
 	return r.walk(inOrder(obsolete, true, func(res *state.Resource) error {
 		if analyzer.Retains(res.Disposal) && !res.Broken {
 			r.retain(res)

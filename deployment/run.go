@@ -24,6 +24,7 @@ type run struct {
 	interrupt, calls context.Context
 
 	rollingBack bool
+	foreseen    int // deletes that the total of steps holds already
 	holdings    holdings
 	turns       sync.Map // parent to *sync.Mutex
 	notices     notices

@@ -99,7 +99,7 @@ func (s Step) notes() (notes []string) {
 	case s.Action == string(analyzer.Retain):
 		notes = append(notes, "leaves the stack and stays in the account: "+s.PhysicalID)
 	case s.Action == string(analyzer.Delete):
-		notes = append(notes, fate+": "+s.PhysicalID)
+		notes = append(notes, "will be "+fate+": "+s.PhysicalID)
 	}
 	if s.TakesBack {
 		notes = append(notes, "takes back the retained "+s.PhysicalID)
