@@ -32,7 +32,8 @@ func (p *Publisher) publishFile(ctx context.Context, session *awsx.Session, a *a
 	}
 	head, err := to.Client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &to.Bucket, Key: &to.Key, ExpectedBucketOwner: to.Owner})
 	// Without the right to list a bucket, a missing key is refused instead of reported.
-	if err != nil && awsx.Status(err) != 404 && !awsx.Denied(err) {
+	// And a HEAD's 400 has no body: the upload will name the cause, or renew expired credentials.
+	if status := awsx.Status(err); err != nil && status != 404 && status != 400 && !awsx.Denied(err) {
 		return err
 	}
 	if err == nil && aws.ToInt64(head.ContentLength) > 0 {

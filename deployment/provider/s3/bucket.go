@@ -4,9 +4,10 @@ package s3
 import (
 	"context"
 	"fmt"
-	"net/http"
+	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
@@ -47,7 +48,7 @@ func Bucket() provider.Provider {
 		// A removed setting goes back to what a new bucket has, as far as S3 allows.
 		Defaults: `{"AccelerateConfiguration": {"AccelerationStatus": "Suspended"}, "VersioningConfiguration": {"Status": "Suspended"},
 			"ObjectLockConfiguration": {"ObjectLockEnabled": "Enabled"}, "OwnershipControls": {"Rules": [{"ObjectOwnership": "BucketOwnerEnforced"}]}}`,
-		Gone:  []string{noSuchBucket, "NotFound"},
+		Gone:  []string{noSuchBucket},
 		Taken: []string{"BucketAlreadyExists", "BucketAlreadyOwnedByYou"},
 		NotYet: map[string]time.Duration{
 			"OperationAborted": 2 * time.Minute,
@@ -55,20 +56,12 @@ func Bucket() provider.Provider {
 		},
 		Overwrites: true,
 		Tags:       bucketTags(),
-		Search: func(ctx context.Context, op *kit.Op[bucket]) (string, error) {
-			err := head(ctx, op.Call, op.Name)
-			if status := awsx.Status(err); status == http.StatusForbidden || status == http.StatusMovedPermanently {
-				return "", fmt.Errorf("bucket %s is in another account or region, or closed to this caller: %w", op.Name, provider.ErrExists)
-			} else if status == http.StatusBadRequest { // CreateBucket will say what is wrong with the name
-				return "", nil
-			}
-			return op.Name, err
-		},
-		Create: createBucket,
-		Finish: func(ctx context.Context, op *kit.Op[bucket]) error { return configure(ctx, op, true) },
-		Update: func(ctx context.Context, op *kit.Op[bucket]) error { return configure(ctx, op, false) },
+		Search:     search,
+		Create:     createBucket,
+		Finish:     func(ctx context.Context, op *kit.Op[bucket]) error { return configure(ctx, op, true) },
+		Update:     func(ctx context.Context, op *kit.Op[bucket]) error { return configure(ctx, op, false) },
 		Read: func(ctx context.Context, op *kit.Op[bucket]) (provider.Result, error) {
-			if err := head(ctx, op.Call, op.Current.ID); err != nil {
+			if err := reach(ctx, op.Call, op.Current.ID); err != nil {
 				return kit.Fail(err)
 			}
 			return bucketResult(op.Call, op.Current.ID), nil
@@ -83,8 +76,29 @@ func Bucket() provider.Provider {
 	})
 }
 
-func head(ctx context.Context, c *kit.Call, name string) error {
-	return kit.Err(awsx.S3(c.AWS).HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &name, ExpectedBucketOwner: &c.Account}))
+// reach lists no keys instead of using HeadBucket, which needs the same permission.
+// A HEAD's refusal has no body, so expired credentials would look like a bad name.
+func reach(ctx context.Context, c *kit.Call, name string) error {
+	return kit.Err(awsx.S3(c.AWS).ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &name, ExpectedBucketOwner: &c.Account, MaxKeys: new(int32(0))}))
+}
+
+func search(ctx context.Context, op *kit.Op[bucket]) (string, error) {
+	err := reach(ctx, op.Call, op.Name)
+	if awsx.Is(err, "PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException") {
+		return "", fmt.Errorf("bucket %s is in another region: %w", op.Name, provider.ErrExists)
+	} else if !awsx.Denied(err) {
+		return op.Name, err
+	}
+	// A bucket of ours that we may not read must not be taken for a stranger's, and forgotten.
+	own, listErr := kit.All(ctx, s3.NewListBucketsPaginator(awsx.S3(op.AWS), &s3.ListBucketsInput{Prefix: &op.Name}),
+		func(page *s3.ListBucketsOutput) []types.Bucket { return page.Buckets })
+	if listErr != nil {
+		return "", fmt.Errorf("bucket %s is in another account or closed to this caller, and s3:ListAllMyBuckets is needed to tell which: %w", op.Name, listErr)
+	}
+	if slices.ContainsFunc(own, func(b types.Bucket) bool { return aws.ToString(b.Name) == op.Name }) {
+		return "", err
+	}
+	return "", fmt.Errorf("bucket %s is in another account: %w", op.Name, provider.ErrExists)
 }
 
 func createBucket(ctx context.Context, op *kit.Op[bucket]) (provider.Result, error) {
