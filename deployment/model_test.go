@@ -64,8 +64,16 @@ func (m *model) add() {
 		p.retained = slices.Contains([]string{"bucket", "logs", "table", "parameter"}, p.kind) && m.rng.IntN(4) == 0
 		m.serial++
 		p.serial, p.id = m.serial, fmt.Sprint("R", m.serial)
+		p.arrive()
 		m.parts = append(m.parts, p)
 		return
+	}
+}
+
+// arrive prepares for a new logical ID. As in CloudFormation, a version needs something new to publish.
+func (p *part) arrive() {
+	if p.kind == "version" {
+		p.uses.setting++
 	}
 }
 
@@ -99,6 +107,7 @@ func (m *model) edit() {
 			p.generation++
 		case 5:
 			p.id = fmt.Sprint("R", m.serial)
+			p.arrive()
 		case 6:
 			if !slices.ContainsFunc(m.parts, func(q *part) bool { return q.uses == p && q.kind != "echo" }) && p.uses == nil && !p.retained {
 				p.kind = pick(m.rng, []string{"queue", "topic", "parameter"})
