@@ -108,7 +108,7 @@ func (s *stub) answer(ctx context.Context, in middleware.InitializeInput, next m
 	missing := map[string]string{"API Gateway": "NotFoundException", "Lambda": "ResourceNotFoundException", "IAM": "NoSuchEntity", "S3": "NoSuchBucket",
 		"SQS": "QueueDoesNotExist", "SNS": "NotFound", "EventBridge": "ResourceNotFoundException", "SFN": "StateMachineDoesNotExist", "ApiGatewayV2": "NotFoundException"}
 	always := slices.Contains([]string{"GetObject", "GetAccount"}, operation)
-	lookUp := isRead(operation) && !always && !strings.HasPrefix(operation, "List")
+	lookUp := isRead(operation) && !always && (!strings.HasPrefix(operation, "List") || operation == "ListObjectsV2")
 	if code := missing[service]; lookUp && code != "" && (!s.exists || strings.HasSuffix(operation, "Policy") && operation != "GetPolicy" || strings.HasSuffix(operation, "Attributes")) {
 		return out, meta, &smithy.GenericAPIError{Code: code}
 	}
