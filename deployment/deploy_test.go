@@ -227,7 +227,8 @@ func TestTheTotalOfStepsIsKnownFromTheStart(t *testing.T) {
 	for _, e := range w.events {
 		if e.Kind == event.PhaseStarted {
 			totals = append(totals, e.Total)
-		} else if e.Kind == event.ResourceDone {
+		}
+		if e.Kind == event.ResourceDone {
 			done++
 		}
 	}
