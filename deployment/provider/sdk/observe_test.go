@@ -45,7 +45,9 @@ func (o *observation) add(out any, err error) {
 		switch value := value.(type) {
 		case map[string]any:
 			for key, member := range value {
-				flatten(path+"."+key, member)
+				if key != "LastEvaluatedAt" { // ECR moves it by itself, and moto on every read
+					flatten(path+"."+key, member)
+				}
 			}
 		case []any:
 			for i, member := range value {
