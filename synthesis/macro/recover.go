@@ -3,14 +3,12 @@ package macro
 import (
 	"context"
 	"encoding/json"
-	"os"
 	"path"
 	"regexp"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/unfold/unfold/internal/alive"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 )
@@ -68,17 +66,15 @@ func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead b
 	var first state.ETag
 	for start := time.Now(); ; {
 		// A run that ends well removes its record and then its lock, so we read them in the other order.
-		lock := flock.New(alivePath(name), flock.SetFlag(os.O_RDONLY))
-		free, elsewhere := lock.TryRLock()
-		_ = lock.Close()
+		died, known := alive.Probe(name)
 		ctx, cancel := context.WithTimeout(x.patient, x.timing.call)
 		object, err := store.Get(ctx, key)
 		cancel()
 		switch {
 		case err != nil || json.Unmarshal(object.Data, &r) != nil || r.key() != key:
 			return r, false
-		case elsewhere == nil:
-			return r, free
+		case known:
+			return r, died
 		case first != "" && object.ETag != first:
 			return r, false
 		case max(object.Age, time.Since(start)) > x.timing.lease:

@@ -5,15 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 
+	"github.com/unfold/unfold/internal/alive"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
@@ -39,16 +38,12 @@ func recordFolder(account, region string) string {
 
 func (r record) key() string { return recordFolder(r.Account, r.Region) + r.Name + ".json" }
 
-// alivePath is a file that the run locks. The system frees the lock when the
-// process dies, which tells a later run on this host at once.
-func alivePath(stack string) string { return filepath.Join(os.TempDir(), stack+".alive") }
-
 // throwaway is one stack, with its record and its upload.
 type throwaway struct {
 	*Expander
 	record
 	stores    []state.Store // that may hold the record
-	alive     *flock.Flock
+	mark      *alive.Mark
 	stopRenew func()
 	// uploads are the buckets to which an upload was tried.
 	uploads []string
@@ -84,10 +79,7 @@ func (x *Expander) localRecords() state.Store {
 
 // announce writes the record, and keeps renewing it to show that this run lives.
 func (t *throwaway) announce(ctx context.Context) error {
-	t.alive = flock.New(alivePath(t.Name))
-	if held, _ := t.alive.TryLock(); !held {
-		_ = os.Remove(alivePath(t.Name)) // unlocked, it would say that we are dead
-	}
+	t.mark = alive.Announce(t.Name)
 	r := t.record
 	write := func(ctx context.Context, store state.Store) error {
 		ctx, cancel := context.WithTimeout(ctx, t.timing.call)
@@ -149,11 +141,11 @@ func (t *throwaway) release() {
 	for _, store := range t.stores {
 		finished = finished && t.persist(func(ctx context.Context) error { return store.Delete(ctx, t.key(), state.Whatever) }) == nil
 	}
-	if t.alive != nil {
-		_ = t.alive.Close()
+	if t.mark != nil {
+		t.mark.Free()
 	}
 	if finished || len(t.stores) == 0 {
-		_ = os.Remove(alivePath(t.Name))
+		alive.Forget(t.Name)
 	}
 }
 
