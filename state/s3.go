@@ -196,14 +196,14 @@ func (s *S3Store) Versions(ctx context.Context, key string) ([]Listed, error) {
 }
 
 func (s *S3Store) explain(key string, err error) error {
-	switch awsx.Code(err) {
-	case "NoSuchBucket":
+	switch {
+	case awsx.Is(err, "NoSuchBucket"):
 		err = ErrNoBucket
-	case "NoSuchKey", "NoSuchVersion":
+	case awsx.Is(err, "NoSuchKey", "NoSuchVersion"):
 		err = ErrNotFound
-	case "AccessDenied":
+	case awsx.Is(err, "AccessDenied"):
 		err = fmt.Errorf("%w (the bucket must belong to account %s and allow this caller)", err, *s.owner)
-	case "PermanentRedirect", "AuthorizationHeaderMalformed":
+	case awsx.WrongRegion(err):
 		err = fmt.Errorf("%w (the bucket is not in %s; pass its region as --region)", err, s.session.Region())
 	}
 	return fmt.Errorf("%s: %w", s.Location(key), err)

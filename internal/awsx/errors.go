@@ -76,6 +76,9 @@ func Denied(err error) bool {
 	return Is(err, "AccessDenied", "AccessDeniedException", "AuthorizationError", "UnauthorizedOperation") || Status(err) == 403 && !Passing(err)
 }
 
+// WrongRegion reports whether S3 refused a call because the bucket is in another region.
+func WrongRegion(err error) bool { return Is(err, "PermanentRedirect", "AuthorizationHeaderMalformed") }
+
 // cutOff is a reply that began well and could not be read to its end.
 func cutOff(err error) bool {
 	_, ok := errors.AsType[*smithy.DeserializationError](err)

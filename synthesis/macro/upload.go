@@ -55,7 +55,7 @@ func (t *throwaway) upload(ctx context.Context, body []byte, env template.Env) (
 // outOfReach reports whether a bucket is missing, closed to us, or in another
 // region, as a state bucket that the user names may be.
 func outOfReach(err error) bool {
-	return awsx.Denied(err) || awsx.Is(err, "NoSuchBucket", "PermanentRedirect", "AuthorizationHeaderMalformed")
+	return awsx.Denied(err) || awsx.Is(err, "NoSuchBucket") || awsx.WrongRegion(err)
 }
 
 func (t *throwaway) deleteUploads() (err error) {

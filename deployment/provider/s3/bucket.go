@@ -84,7 +84,7 @@ func reach(ctx context.Context, c *kit.Call, name string) error {
 
 func search(ctx context.Context, op *kit.Op[bucket]) (string, error) {
 	err := reach(ctx, op.Call, op.Name)
-	if awsx.Is(err, "PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException") {
+	if awsx.WrongRegion(err) || awsx.Is(err, "IllegalLocationConstraintException") {
 		return "", fmt.Errorf("bucket %s is in another region: %w", op.Name, provider.ErrExists)
 	} else if !awsx.Denied(err) {
 		return op.Name, err
