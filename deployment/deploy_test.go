@@ -220,7 +220,6 @@ func TestConsent(t *testing.T) {
 func TestTheTotalOfStepsIsKnownFromTheStart(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(resources(queue("Dropped", ""), queue("Kept", "", "DeletionPolicy: Retain"), queue("Replaced", "QueueName: a")))
-	w.events = nil
 	report := w.deploy(resources(queue("New", ""), queue("Replaced", "QueueName: b")))
 	var totals []int
 	done := 0

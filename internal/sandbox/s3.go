@@ -21,10 +21,6 @@ func s3Operations() operations {
 	ops := operations{
 		"CreateBucket": createBucket,
 		"DeleteBucket": bucket.with(deleteBucket),
-		"HeadBucket": bucket.show(func(c *call, b *record) doc {
-			c.header.Set("X-Amz-Bucket-Region", b.Region)
-			return nil
-		}),
 		"GetBucketLocation": bucket.show(func(_ *call, b *record) doc {
 			return doc{"LocationConstraint": strings.TrimPrefix(b.Region, "us-east-1")}
 		}),
