@@ -1,15 +1,25 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/urfave/cli/v2"
 )
 
+// newCommand returns a command that also takes the flags common to all.
+func (p *program) newCommand(name, args, usage, example string, action func(*cli.Context) error, groups ...[]cli.Flag) *cli.Command {
+	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Description: "Example:\n\n  " + example, HideHelpCommand: true,
+		Flags: join(append(groups, commonFlags())...), Before: p.begin, Action: action, OnUsageError: onUsageError}
+}
+
 // commands is the CLI's contract.
 func (p *program) commands() []*cli.Command {
-	command := func(name, args, usage, example string, action func(*cli.Context) error, groups ...[]cli.Flag) *cli.Command {
-		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Description: "Example:\n\n  " + example, HideHelpCommand: true,
-			Flags: join(append(groups, commonFlags())...), Before: p.begin, Action: action, OnUsageError: onUsageError}
-	}
+	return slices.Concat(p.deployCommands(), p.loopCommands(), p.moveCommands())
+}
+
+// deployCommands are those that plan, apply and inspect stacks.
+func (p *program) deployCommands() []*cli.Command {
+	command := p.newCommand
 	pseudo := flags(textFlag("account", "the `ID` that AWS::AccountId gives"))
 	list := command("list", "[STACK…]", "list the app's stacks", "unfold list -a cdk.out", p.list, sourceFlags())
 	list.Aliases = []string{"ls"}
