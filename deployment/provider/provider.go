@@ -31,6 +31,9 @@ var (
 	// ErrNeedsReplacement is how Update says that it changed nothing, because
 	// the change turned out to need a new resource.
 	ErrNeedsReplacement = errors.New("the change needs a replacement")
+	// ErrRefused is how Update says that it changed nothing, because every write that it sent
+	// was plainly refused. It says nothing of an earlier call that a killed run made.
+	ErrRefused = errors.New("the update was refused")
 	// ErrPending is how any method says that it stopped waiting for work that may
 	// be going on. The engine keeps its Notes, and a later run calls it, or Find, again.
 	ErrPending = errors.New("the outcome is not known yet")

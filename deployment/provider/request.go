@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"time"
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
@@ -49,6 +50,19 @@ type Request struct {
 	NoWait bool
 	// RollingBack is set while a failed deploy is undone.
 	RollingBack bool
+	// Undoing is set for an Update that takes back one that did not finish. Any part
+	// of Old may never have been applied, and AWS may refuse to reset that part.
+	Undoing bool
+	// Force asks an Update to send every property that can change in place, changed or not.
+	Force bool
+	// Adopted says that the resource was imported, so it bears no mark of Token unless [Owner.Mark] put one.
+	Adopted bool
+
+	// FreshGrant says that this run has just written a role, a policy or a profile that the resource depends on.
+	FreshGrant bool
+	// GrantsReadyAt is when the last such grant should have spread. It is zero
+	// if there is none, or if the user does not want to wait.
+	GrantsReadyAt time.Time
 
 	// Notes holds what Note has recorded for this operation, in this run or a killed one.
 	Notes map[string]string
@@ -63,4 +77,20 @@ type Request struct {
 	Secret func(text string) bool
 	// Warn tells the user something that stops nothing.
 	Warn func(message string)
+	// Waiting tells the user what a long wait is for: a phrase that completes "waiting for". It may be nil.
+	Waiting func(what string)
+	// Writers returns the stack's other resources, of any type, that write a slot, such as an inline
+	// policy's name on a role. They exist or are being created, and come oldest first. It may be nil.
+	Writers func(slot string) []Writer
+}
+
+// Writer is a resource that writes a slot.
+type Writer struct {
+	// Address names the resource to the user.
+	Address  string
+	Type, ID string
+	// Props are those last applied or being applied, with secure references resolved.
+	Props Props
+	// Leaving says that the resource is to be deleted before this run ends.
+	Leaving bool
 }

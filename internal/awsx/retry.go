@@ -106,6 +106,7 @@ func (g *governor) HandleFinalize(ctx context.Context, in middleware.FinalizeInp
 	}
 	out, meta, err = next.HandleFinalize(ctx, in)
 	release(throttled(err))
+	countWrite(ctx, err)
 	if cache, ok := g.credentials.(*aws.CredentialsCache); ok && expired(err) {
 		cache.Invalidate()
 	}

@@ -52,6 +52,19 @@ type caller struct {
 
 // Load reads the SDK's usual configuration. It makes no call, and the region may be empty.
 func Load(ctx context.Context, profile, region string) (*Session, error) {
+	return LoadWith(ctx, LoadOptions{Profile: profile, Region: region})
+}
+
+// LoadOptions are the user's choices for [LoadWith]. Any may be left unset.
+type LoadOptions struct {
+	Profile, Region string
+	// MFAToken asks the user for the current code of the device that a profile's mfa_serial names.
+	// It is called when credentials are first needed, and again when they expire.
+	MFAToken func(serial string) (string, error)
+}
+
+// LoadWith is [Load] with more choices.
+func LoadWith(ctx context.Context, opts LoadOptions) (*Session, error) {
 	// The SDK makes the clients that fetch credentials before it reads the general
 	// endpoint, so they would go to AWS itself. They do read their own variables.
 	for _, service := range []string{"STS", "SSO", "SSO_OIDC", "SIGNIN"} {
@@ -61,8 +74,9 @@ func Load(ctx context.Context, profile, region string) (*Session, error) {
 		}
 	}
 	cfg, err := config.LoadDefaultConfig(ctx,
-		config.WithSharedConfigProfile(profile),
-		config.WithRegion(region),
+		config.WithSharedConfigProfile(opts.Profile),
+		config.WithRegion(opts.Region),
+		config.WithAssumeRoleCredentialOptions(opts.profileRole),
 		config.WithHTTPClient(HTTPClient()),
 		config.WithCredentialsCacheOptions(refreshEarly),
 	)

@@ -23,10 +23,16 @@ import (
 type Set struct {
 	env      provider.Env
 	registry *registry.Registry
+	routing  *Routing
 }
 
 // New makes no call. cacheDir is the output folder, under which schemas are cached; it may be empty.
-func New(env provider.Env, cacheDir string) *Set { return &Set{env, registry.New(env, cacheDir)} }
+func New(env provider.Env, cacheDir string) *Set { return NewRouted(env, cacheDir, Routing{}) }
+
+// NewRouted is [New] for a run that sends some types to a later tier.
+func NewRouted(env provider.Env, cacheDir string, routing Routing) *Set {
+	return &Set{env: env, registry: registry.New(env, cacheDir), routing: &routing}
+}
 
 // Existing is a resource that is already there.
 type Existing struct {

@@ -1,0 +1,163 @@
+// Package slots names the places that resources of several types can write: an inline policy
+// of an identity, the attachment of a managed policy, a subscription, and the policy of a
+// queue, a topic or a bucket. One place has one name, whichever type writes it.
+package slots
+
+import (
+	"strings"
+
+	"github.com/unfold/unfold/template"
+)
+
+// Kind is a kind of slot.
+type Kind string
+
+// The kinds of slot.
+const (
+	InlinePolicy Kind = "inline policy"
+	Attachment   Kind = "attachment"
+	Subscription Kind = "subscription"
+	QueuePolicy  Kind = "queue policy"
+	TopicPolicy  Kind = "topic policy"
+	BucketPolicy Kind = "bucket policy"
+)
+
+// Slot is one place, and what one resource writes there.
+type Slot struct {
+	Kind Kind
+	// Holder is what the slot is on: "role/NAME", "user/NAME" or "group/NAME", a queue's URL, a topic's ARN or a bucket.
+	Holder string
+	// Key tells the holder's slots apart: a policy's name or ARN, or a subscription's protocol and endpoint.
+	Key string
+	// Content is a policy's document, or a subscription's properties.
+	Content any
+}
+
+// Name is the same for every writer of the slot.
+func (s Slot) Name() string {
+	name := strings.TrimSpace(string(s.Kind) + " " + s.Holder + " " + s.Key)
+	if s.Kind == InlinePolicy || s.Kind == Attachment {
+		return strings.ToLower(name) // IAM tells no cases apart.
+	}
+	return name
+}
+
+// Names returns the names of the slots that a resource writes. id is "" for one that is not yet made.
+func Names(typeName, id string, props map[string]any) []string {
+	var names []string
+	for _, s := range Of(typeName, id, props) {
+		names = append(names, s.Name())
+	}
+	return names
+}
+
+// Of returns the slots that a resource writes, less any whose name hangs on an unknown.
+func Of(typeName, id string, props map[string]any) []Slot {
+	var found list
+	identity := strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(typeName, "AWS::IAM::"), "Policy"))
+	switch typeName {
+	case "AWS::IAM::Role", "AWS::IAM::User", "AWS::IAM::Group":
+		holder := named(identity, id)
+		for _, policy := range objects(props["Policies"]) {
+			found.keyed(InlinePolicy, holder, text(policy["PolicyName"]), policy["PolicyDocument"])
+		}
+		for _, policyARN := range texts(props["ManagedPolicyArns"]) {
+			found.keyed(Attachment, holder, policyARN, nil)
+		}
+	case "AWS::IAM::RolePolicy", "AWS::IAM::UserPolicy", "AWS::IAM::GroupPolicy":
+		property := strings.TrimSuffix(strings.TrimPrefix(typeName, "AWS::IAM::"), "Policy") + "Name"
+		found.keyed(InlinePolicy, named(identity, text(props[property])), text(props["PolicyName"]), props["PolicyDocument"])
+	case "AWS::IAM::Policy":
+		for _, holder := range identities(props) {
+			found.keyed(InlinePolicy, holder, text(props["PolicyName"]), props["PolicyDocument"])
+		}
+	case "AWS::IAM::ManagedPolicy":
+		for _, holder := range identities(props) {
+			found.keyed(Attachment, holder, id, nil)
+		}
+	case "AWS::SNS::Topic":
+		for _, subscription := range objects(props["Subscription"]) {
+			found.keyed(Subscription, id, endpoint(subscription), subscription)
+		}
+	case "AWS::SNS::Subscription":
+		found.keyed(Subscription, text(props["TopicArn"]), endpoint(props), props)
+	case "AWS::SQS::QueuePolicy":
+		found.policies(QueuePolicy, props, texts(props["Queues"])...)
+	case "AWS::SQS::QueueInlinePolicy":
+		found.policies(QueuePolicy, props, text(props["Queue"]))
+	case "AWS::SNS::TopicPolicy":
+		found.policies(TopicPolicy, props, texts(props["Topics"])...)
+	case "AWS::SNS::TopicInlinePolicy":
+		found.policies(TopicPolicy, props, text(props["TopicArn"]))
+	case "AWS::S3::BucketPolicy":
+		found.policies(BucketPolicy, props, text(props["Bucket"]))
+	}
+	return found
+}
+
+type list []Slot
+
+func (l *list) keyed(kind Kind, holder, key string, content any) {
+	if holder != "" && key != "" {
+		*l = append(*l, Slot{Kind: kind, Holder: holder, Key: key, Content: content})
+	}
+}
+
+func (l *list) policies(kind Kind, props map[string]any, holders ...string) {
+	for _, holder := range holders {
+		if holder != "" {
+			*l = append(*l, Slot{Kind: kind, Holder: holder, Content: props["PolicyDocument"]})
+		}
+	}
+}
+
+func identities(props map[string]any) []string {
+	var all []string
+	for _, kind := range []string{"Group", "Role", "User"} {
+		for _, name := range texts(props[kind+"s"]) {
+			all = append(all, named(strings.ToLower(kind), name))
+		}
+	}
+	return all
+}
+
+func named(kind, name string) string {
+	if name == "" {
+		return ""
+	}
+	return kind + "/" + name
+}
+
+func endpoint(subscription map[string]any) string {
+	protocol := text(subscription["Protocol"])
+	address := text(subscription["Endpoint"])
+	if protocol == "" || address == "" {
+		return ""
+	}
+	return strings.ToLower(protocol) + " " + address
+}
+
+func text(value any) string {
+	s, _ := template.Text(value)
+	return s
+}
+
+func texts(value any) []string {
+	var all []string
+	members, _ := value.([]any)
+	for _, member := range members {
+		all = append(all, text(member))
+	}
+	return all
+}
+
+func objects(value any) []map[string]any {
+	var all []map[string]any
+	members, _ := value.([]any)
+	for _, member := range members {
+		if object, ok := member.(map[string]any); ok {
+			all = append(all, object)
+		}
+	}
+	return all
+}
