@@ -30,6 +30,8 @@ type shapeWalk struct {
 	*checker
 	resource *template.Resource
 	typ      *catalogue.Type
+	// note says where the value being checked came from, if that may surprise.
+	note string
 }
 
 func (w shapeWalk) check(n *template.Node, shape *catalogue.Shape, path []string, reach template.Reach) {
@@ -44,6 +46,7 @@ func (w shapeWalk) check(n *template.Node, shape *catalogue.Shape, path []string
 		if _, unknown := v.(template.Unknown); v == nil || unknown || template.HasUnknown(v) || reach == template.Dead {
 			return
 		}
+		w.note = w.scope.KeptNote(n)
 		n = template.FromValue(v).At(n.Pos)
 	}
 	if n.Is(template.Null) || isOpaque(n) {
@@ -109,7 +112,7 @@ func (w shapeWalk) mismatch(n *template.Node, shape *catalogue.Shape, path []str
 	numeric := shape.Kind == catalogue.Integer || shape.Kind == catalogue.Number
 	_, scalar := n.Scalar()
 	sure := numeric && n.Text != "" || !scalar && (numeric || shape.Kind == catalogue.Boolean)
-	w.report(sure && reach == template.Live, n.Pos, "%s of %s (%s) should be %s, not this %s", strings.Join(path, "."), w.resource.ID, w.typ.Name, want, n.Kind)
+	w.report(sure && reach == template.Live, n.Pos, "%s of %s (%s) should be %s, not this %s%s", strings.Join(path, "."), w.resource.ID, w.typ.Name, want, n.Kind, w.note)
 }
 
 func (w shapeWalk) object(n *template.Node, shape *catalogue.Shape, path []string, reach template.Reach) {

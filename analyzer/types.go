@@ -1,7 +1,6 @@
 package analyzer
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -17,6 +16,8 @@ type checker struct {
 	scope    *template.Scope
 	registry func(RegistryQuery) bool
 	diags    template.Diagnostics
+	// referencesInInputs says that a parameter or a mapping holds a dynamic reference.
+	referencesInInputs bool
 }
 
 // maxHints keeps the cost linear when a large template has faults everywhere.
@@ -130,33 +131,6 @@ func (c *checker) attribute(ref template.Reference, typeName string) {
 		ref.Attribute, hint = "****", ""
 	}
 	c.report(sure, ref.Pos, "Template error: resource %s: Resource type %s does not support attribute {%s}%s", ref.ID, typeName, ref.Attribute, hint)
-}
-
-// dynamicReferences checks each property that holds one, as it is once functions have assembled it.
-func (c *checker) dynamicReferences(r *template.Resource) {
-	for _, f := range c.scope.Branch(r.Properties).Members() {
-		found := false
-		f.Value.Walk(func(n *template.Node) bool {
-			found = found || strings.Contains(n.Text, "{{resolve:")
-			return !found
-		})
-		if !found {
-			continue
-		}
-		v, _ := c.scope.Resolve(f.Value, template.Offline) // Inspect has reported any fault
-		_, err := template.ReplaceDynamic(v, func(ref template.DynamicRef) (string, bool, error) {
-			if ref.Secure() && IsCustom(r.Type) {
-				c.diags.Warnf(f.Pos, "AWS does not support %s references in the properties of a custom resource", ref.Service)
-			}
-			return "", false, nil
-		})
-		if err != nil && c.scope.HoldsSecret(v) {
-			err = fmt.Errorf("%s holds a malformed dynamic reference", f.Key)
-		}
-		if err != nil {
-			c.diags.Errorf(f.Pos, "%v", err)
-		}
-	}
 }
 
 // isOpaque reports whether the keys of n are not its own: it is a function, or a macro will change it.

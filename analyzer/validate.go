@@ -44,7 +44,7 @@ func Validate(root *template.Node, opts ValidateOptions) (*Stack, template.Diagn
 	}
 	t, diags := decode(root)
 	scope, faults := template.Bind(t, opts.Env, opts.Inputs)
-	c := &checker{scope: scope, registry: opts.Registry, diags: append(diags, faults...)}
+	c := &checker{scope: scope, registry: opts.Registry, diags: append(diags, faults...), referencesInInputs: inputsHoldReferences(scope)}
 
 	references := make(map[string][]template.Reference, len(t.Resources))
 	for _, r := range t.Resources {
@@ -53,6 +53,7 @@ func Validate(root *template.Node, opts ValidateOptions) (*Stack, template.Diagn
 	}
 	c.references(scope.InspectOutputs())
 	c.secretOutputs()
+	c.outputReferences()
 	graph := buildGraph(scope, references, &c.diags)
 
 	if opts.Unexpanded && rewritable(root) {

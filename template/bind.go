@@ -15,7 +15,11 @@ type Inputs struct {
 	Values map[string]string
 	// Unknown names parameters that will be given, but whose values are not known yet.
 	Unknown []string
-	// AllowMissing makes a parameter with no value an unknown instead of a fault.
+	// Kept names those of Values that were not given for this deploy, but carried over from
+	// the previous one. A fault that such a value may cause says so.
+	Kept []string
+	// AllowMissing says that a deploy may give more values. A parameter with no value is then an
+	// unknown, and a constraint or a rule that only defaults break is a warning.
 	AllowMissing bool
 	// SSM returns the value of an SSM parameter; see [Template.SSMNames]. If it is
 	// nil, SSM-backed parameters are unknown.
@@ -48,7 +52,7 @@ type AccountQuery struct {
 // whatever had a fault is unknown.
 func Bind(t *Template, env Env, in Inputs) (*Scope, Diagnostics) {
 	s := &Scope{
-		t: t, env: env, values: env.pseudo(), conditions: map[string]truth{},
+		t: t, env: env, kept: in.Kept, values: env.pseudo(), conditions: map[string]truth{},
 		secrets: secrets{notify: in.OnSecret, known: map[string]bool{}},
 	}
 	diags := s.bindParameters(in)
@@ -58,7 +62,7 @@ func Bind(t *Template, env Env, in Inputs) (*Scope, Diagnostics) {
 	}
 	e.section, e.static, e.account = "Rules", "the Rules block of the template", in.Account
 	for _, rule := range t.Rules {
-		e.rule(rule)
+		e.rule(rule, in)
 	}
 	for _, r := range t.Resources {
 		if s.Reach(r.Condition) != Dead {
@@ -77,7 +81,11 @@ func (s *Scope) bindParameters(in Inputs) Diagnostics {
 		switch {
 		case slices.Contains(in.Unknown, p.Name):
 		case ok:
-			s.bindParameter(p, given, in, &diags)
+			var faults Diagnostics
+			s.bindParameter(p, given, in, &faults)
+			for _, fault := range faults {
+				diags = append(diags, s.blameInputs(fault, []string{p.Name}, in))
+			}
 		case !in.AllowMissing:
 			missing = append(missing, p.Name)
 		}
@@ -125,4 +133,64 @@ func (s *Scope) bindParameter(p *Parameter, value string, in Inputs, diags *Diag
 	if s.values[p.Name] = value; p.IsList() {
 		s.values[p.Name] = anyList(splitList(value))
 	}
+}
+
+// blameInputs adds to an error where the values of the parameters that cause it came from, and
+// makes it a warning if they are all defaults that a deploy may yet override.
+func (s *Scope) blameInputs(fault Diagnostic, parameters []string, in Inputs) Diagnostic {
+	if fault.Severity == Warning {
+		return fault
+	}
+	anyGiven := slices.ContainsFunc(parameters, func(name string) bool {
+		_, given := in.Values[name]
+		return given
+	})
+	if in.AllowMissing && len(parameters) > 0 && !anyGiven {
+		fault.Severity = Warning
+		fault.Message += "; a deploy must override the default of " + strings.Join(parameters, " or ")
+	}
+	fault.Message += s.keptNote(parameters)
+	return fault
+}
+
+// KeptNote returns what to add to a message about the value of n if n reads a parameter of
+// [Inputs.Kept]. Otherwise it returns "".
+func (s *Scope) KeptNote(n *Node) string {
+	if len(s.kept) == 0 {
+		return ""
+	}
+	return s.keptNote(s.t.parametersIn(n))
+}
+
+func (s *Scope) keptNote(parameters []string) string {
+	kept := slices.DeleteFunc(slices.Clone(parameters), func(name string) bool { return !slices.Contains(s.kept, name) })
+	if len(kept) == 0 {
+		return ""
+	}
+	return " (the previous value of " + strings.Join(kept, " and of ") + " was kept, since none was given)"
+}
+
+// parametersIn returns, sorted, the parameters that the nodes read.
+func (t *Template) parametersIn(nodes ...*Node) []string {
+	var names []string
+	NewList(nodes...).Walk(func(n *Node) bool {
+		function, arg := n.Call()
+		if function != "" && len(arg.Items) > 0 {
+			arg = arg.Items[0]
+		}
+		switch function {
+		case "Ref", "Fn::ValueOf":
+			names = append(names, arg.Text)
+		case "Fn::Sub":
+			for _, part := range ParseSub(arg.Text) {
+				if part.Variable {
+					names = append(names, part.Text)
+				}
+			}
+		}
+		return true
+	})
+	names = slices.DeleteFunc(names, func(name string) bool { return t.parameters[name] == nil })
+	slices.Sort(names)
+	return slices.Compact(names)
 }

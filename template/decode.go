@@ -30,7 +30,7 @@ func decode(root *Node, unexpanded bool) (*Template, Diagnostics) {
 		parameters: map[string]*Parameter{}, conditions: map[string]*Node{},
 		resources: map[string]*Resource{}, mappings: map[string]map[string]map[string]*Node{},
 	}
-	d := &decoder{t: t}
+	d := &decoder{t: t, diags: root.Warnings()}
 	if !root.Is(Map) {
 		var pos Pos
 		if root != nil {
@@ -132,6 +132,15 @@ func (d *decoder) keys(n *Node, format string, allowed ...string) {
 	}
 }
 
+// ignoredKeys warns of each key of n that is not known, where CloudFormation passes over such keys.
+func (d *decoder) ignoredKeys(n *Node, owner string, known ...string) {
+	for _, f := range n.Members() {
+		if !slices.Contains(known, f.Key) {
+			d.diags.Warnf(f.Pos, "%s has no property %s, so it is ignored%s", owner, f.Key, suggest.Hint(f.Key, slices.Values(known)))
+		}
+	}
+}
+
 // text returns a literal that may be absent.
 func (d *decoder) text(n *Node, what string) (string, bool) {
 	text, ok := n.Scalar()
@@ -181,7 +190,7 @@ func (d *decoder) rule(f Field) {
 	if !d.member(f, "Rules") {
 		return
 	}
-	d.keys(f.Value, "Invalid template rule property '%s'", "RuleCondition", "Assertions")
+	d.ignoredKeys(f.Value, "a rule", "RuleCondition", "Assertions")
 	rule := &Rule{Name: f.Key, Condition: f.Value.Get("RuleCondition")}
 	d.expression(rule.Condition, inRule, "Rules", f.Key, "RuleCondition")
 	assertions := f.Value.Get("Assertions")
@@ -190,7 +199,7 @@ func (d *decoder) rule(f Field) {
 		return
 	}
 	for _, item := range assertions.Items {
-		d.keys(item, "Invalid template assertion property '%s'", "Assert", "AssertDescription")
+		d.ignoredKeys(item, "an assertion", "Assert", "AssertDescription")
 		a := Assertion{Assert: item.Get("Assert")}
 		a.Description, _ = item.Get("AssertDescription").Scalar()
 		if a.Assert == nil {

@@ -106,6 +106,9 @@ func parseDynamic(body string) (DynamicRef, error) {
 	switch service {
 	case ServiceSSM, ServiceSSMSecure:
 		ref.Version = options[0]
+		if ref.Version != strings.TrimSpace(ref.Version) {
+			return ref, errors.New("remove the spaces around the version")
+		}
 		if ref.Name == "" || len(parts) > 1 || strings.Trim(ref.Version, "0123456789") != "" {
 			return ref, errors.New("expected a parameter's name and, optionally, a version number")
 		}
@@ -114,10 +117,10 @@ func parseDynamic(body string) (DynamicRef, error) {
 		if ref.Name == "" || len(parts) > 4 || options[0] != "" && options[0] != "SecretString" {
 			return ref, errors.New("expected secret-id:SecretString:json-key:version-stage:version-id")
 		}
-		if ref.Stage != "" && ref.VersionID != "" {
-			return ref, errors.New("it gives both a version stage and a version ID")
-		}
 	default:
+		if service != strings.TrimSpace(service) {
+			return ref, errors.New("remove the spaces around the service's name")
+		}
 		return ref, errors.New("the service is ssm, ssm-secure or secretsmanager")
 	}
 	return ref, nil

@@ -30,6 +30,10 @@ type evaluator struct {
 	account  func(AccountQuery) ([]string, error)
 	// built counts the bytes that functions have made, since nesting can double them at each level.
 	built int
+	// copied counts the bytes that functions have read from parameters and mappings.
+	copied int
+	// explained is how many of diags an inner function has already claimed as its own.
+	explained int
 
 	diags     Diagnostics
 	sourceErr error
@@ -106,16 +110,6 @@ func unknownCall(name string, args ...any) Unknown {
 	return UnknownRef("Fn::" + name + "(" + strings.Join(texts, ", ") + ")")
 }
 
-// afford charges for size bytes that a function is about to make.
-func (e *evaluator) afford(size int, pos Pos) bool {
-	const limit = 4 * MaxBytes
-	if e.built <= limit && e.built+size > limit {
-		e.fail(pos, "functions build more than the limit of %d MiB of text here", limit>>20)
-	}
-	e.built += size
-	return e.built <= limit
-}
-
 func (e *evaluator) eval(n *Node) any {
 	switch {
 	case n == nil || n.Kind == Null:
@@ -137,7 +131,18 @@ func (e *evaluator) eval(n *Node) any {
 		}
 	}
 	if name, arg := n.Call(); name != "" {
-		return e.call(name, arg, n.Fields[0].Pos)
+		if fault := e.s.budget.exceeded.Load(); fault != nil {
+			e.diags = append(e.diags, *fault)
+			e.explained = len(e.diags)
+			return Unknown{"${?}"}
+		}
+		before := len(e.diags)
+		v := e.call(name, arg, n.Fields[0].Pos)
+		for i := max(before, e.explained); i < len(e.diags); i++ {
+			e.diags[i].Message += e.s.KeptNote(n)
+		}
+		e.explained = len(e.diags)
+		return v
 	}
 	m := make(map[string]any, len(n.Fields))
 	for _, f := range n.Fields {
@@ -232,6 +237,9 @@ func (e *evaluator) withoutResources(place string, n *Node) any {
 
 func (e *evaluator) ref(name string, pos Pos) any {
 	if v, ok := e.s.values[name]; ok {
+		if !e.affordCopy(v, pos) {
+			return UnknownRef(name)
+		}
 		if list, isList := v.([]any); isList {
 			return slices.Clone(list)
 		}

@@ -92,7 +92,10 @@ func (e *evaluator) findInMap(arg *Node, pos Pos) any {
 	var hint string
 	switch {
 	case row[keys[2]] != nil && known == [3]bool{true, true, true}:
-		return row[keys[2]].Value()
+		if v := row[keys[2]].Value(); e.affordCopy(v, pos) {
+			return v
+		}
+		return unknown
 	case !known[0] || declared && rows == nil || !declared && e.s.t.Unexpanded:
 		fallback(Uncertain)
 		return unknown

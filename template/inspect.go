@@ -27,6 +27,9 @@ func (s *Scope) Inspect(r *Resource) ([]Reference, Diagnostics) {
 	for _, n := range []*Node{r.Metadata, r.CreationPolicy, r.UpdatePolicy} {
 		e.eval(n)
 	}
+	if fault := s.budget.charge(r, e.built+e.copied); fault != nil {
+		e.diags = append(e.diags, *fault)
+	}
 	return e.references, e.diags
 }
 

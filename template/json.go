@@ -11,18 +11,19 @@ import (
 
 // jsonParser is our own because encoding/json keeps neither positions nor duplicate keys.
 type jsonParser struct {
-	text string
-	at   int
+	origin origin
+	text   string
+	at     int
 	// pos is the position of text[counted], and moves only forwards.
-	pos        Pos
-	counted    int
-	fields     []Field // of the maps that are open
-	section    string  // the top-level key being read
-	duplicates Diagnostics
+	pos      Pos
+	counted  int
+	fields   []Field // of the maps that are open
+	section  string  // the top-level key being read
+	warnings Diagnostics
 }
 
-func parseJSON(file, text string) (*Node, error) {
-	p := jsonParser{text: text, pos: Pos{file, 1, 1}}
+func parseJSON(o origin, text string) (*Node, error) {
+	p := jsonParser{origin: o, text: text, pos: Pos{o.file, 1, 1}}
 	n, err := p.value(1)
 	if err != nil {
 		return nil, err
@@ -30,9 +31,7 @@ func parseJSON(file, text string) (*Node, error) {
 	if p.skipSpace(); p.at < len(text) {
 		return nil, p.expected("the end of the file")
 	}
-	if err := p.duplicates.Err(); err != nil {
-		return nil, err
-	}
+	n.AddWarnings(p.warnings)
 	return n, nil
 }
 
@@ -51,7 +50,7 @@ func (p *jsonParser) expected(what string) error {
 	found := "the end of the file"
 	if p.at < len(p.text) {
 		r, _ := utf8.DecodeRuneInString(p.text[p.at:])
-		found = fmt.Sprintf("%q", r)
+		found = p.origin.quote(fmt.Sprintf("%q", r), "something else")
 		if (r == '}' || r == ']') && strings.HasSuffix(strings.TrimSpace(p.text[:p.at]), ",") {
 			found += "; remove the comma before it"
 		}
@@ -165,8 +164,7 @@ func (p *jsonParser) restOfMap(depth int) ([]Field, error) {
 	}
 	fields := slices.Clone(p.fields[start:])
 	p.fields = p.fields[:start]
-	checkDuplicates(fields, &p.duplicates)
-	return fields, nil
+	return p.origin.dropDuplicates(fields, &p.warnings), nil
 }
 
 func (p *jsonParser) restOfString() (string, error) {
@@ -184,7 +182,8 @@ func (p *jsonParser) restOfString() (string, error) {
 			var text string
 			quoted := strings.ReplaceAll(p.text[start-1:p.at], "\t", `\t`)
 			if err := json.Unmarshal([]byte(quoted), &text); err != nil {
-				return "", errorAt(p.pos, "Template format error: JSON not well-formed: %v", err)
+				return "", errorAt(p.pos, "Template format error: JSON not well-formed: %s",
+					p.origin.quote(err.Error(), "the string holds a control character or a bad escape; write a backslash as two"))
 			}
 			return text, nil
 		}
@@ -212,7 +211,7 @@ func (n *Node) MarshalJSON() ([]byte, error) { return n.CompactJSON(), nil }
 
 // UnmarshalJSON implements [json.Unmarshaler]. The result has no positions.
 func (n *Node) UnmarshalJSON(data []byte) error {
-	parsed, err := parseJSON("", strings.ReplaceAll(string(data), "\r", " "))
+	parsed, err := parseJSON(origin{}, strings.ReplaceAll(string(data), "\r", " "))
 	if err != nil {
 		return err
 	}
@@ -223,6 +222,7 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 		}
 		return true
 	})
+	parsed.warnings = nil
 	*n = *parsed
 	return nil
 }

@@ -6,12 +6,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // Limits on a template, before and after its macros are expanded. All are well
@@ -48,28 +47,43 @@ func readFile(path string) ([]byte, error) {
 }
 
 // Parse reads JSON or YAML, telling them apart by content. file is only used in
-// positions. Its error is a [Diagnostics].
+// positions. Its error is a [Diagnostics]; for lesser faults see [Node.Warnings].
 func Parse(file string, data []byte) (*Node, error) {
 	text, err := decodeText(file, data)
 	if err != nil {
 		return nil, err
 	}
-	return parseText(file, text)
+	return origin{file: file}.parse(text)
 }
 
-func parseText(file, text string) (*Node, error) {
+// origin describes the file that a parser reads.
+type origin struct {
+	file string
+	// secret says that any part of the text may be a secret, which no message may quote.
+	secret bool
+}
+
+// quote returns a piece of the file for a message, or the stand-in if the file is secret.
+func (o origin) quote(piece, standIn string) string {
+	if o.secret {
+		return standIn
+	}
+	return piece
+}
+
+func (o origin) parse(text string) (*Node, error) {
 	body := strings.TrimLeft(text, " \t\n")
 	if rest, ok := strings.CutPrefix(body, "---"); ok && looksLikeJSON(strings.TrimLeft(rest, " \t\n")) {
 		// YAML would refuse JSON's tabs and surrogate pairs.
-		if n, err := parseJSON(file, strings.Replace(text, "---", "   ", 1)); err == nil {
+		if n, err := parseJSON(o, strings.Replace(text, "---", "   ", 1)); err == nil {
 			return n, nil
 		}
 	}
 	if looksLikeJSON(body) {
 		// Broken JSON is often valid YAML with another meaning, so there is no second try.
-		return parseJSON(file, text)
+		return parseJSON(o, text)
 	}
-	return parseYAML(file, text)
+	return parseYAML(o, text)
 }
 
 // looksLikeJSON tells JSON from YAML's flow style by the first key or item.
@@ -86,50 +100,33 @@ const maxEncodedBytes = 2*MaxBytes + 2
 
 // decodeText returns UTF-8 with no byte order mark and \n for every line end.
 func decodeText(file string, data []byte) (string, error) {
-	if enc := detectEncoding(data); enc != nil && len(data) <= maxEncodedBytes {
-		var err error
-		if data, err = enc.NewDecoder().Bytes(data); err != nil {
-			return "", errorAt(Pos{File: file}, "cannot decode the file: %v", err)
-		}
+	tooLarge := len(data) > maxEncodedBytes
+	data, err := textfile.Decode(data)
+	if err != nil {
+		return "", errorAt(Pos{File: file}, "cannot decode the file: %v", err)
 	}
-	if len(data) > MaxBytes {
+	if tooLarge || len(data) > MaxBytes {
 		return "", errorAt(Pos{File: file}, "the file is larger than the limit of %d MiB", MaxBytes>>20)
 	}
 	text := strings.TrimLeft(string(data), "\uFEFF")
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	if utf8.ValidString(text) {
+	if utf8.ValidString(text) && !strings.Contains(text, "\x00") {
 		return text, nil
 	}
 	pos := Pos{file, 1, 1}
 	for {
 		r, size := utf8.DecodeRuneInString(text)
+		if r == 0 {
+			return "", errorAt(pos, "the file holds a zero byte, as UTF-32 does, or UTF-16 with no byte order mark; save the file as UTF-8")
+		}
 		if r == utf8.RuneError && size == 1 {
-			return "", errorAt(pos, "byte 0x%02X is not UTF-8; save the file as UTF-8", text[0])
+			return "", errorAt(pos, "this character is not UTF-8; save the file as UTF-8")
 		}
 		if pos.Col++; r == '\n' {
 			pos.Line, pos.Col = pos.Line+1, 1
 		}
 		text = text[size:]
 	}
-}
-
-// detectEncoding goes by the byte order mark, or by the zeros in an ASCII first
-// character. It returns nil for UTF-8.
-func detectEncoding(data []byte) encoding.Encoding {
-	if len(data) < 2 {
-		return nil
-	}
-	switch start := string(data[:min(4, len(data))]); {
-	case start == "\xFF\xFE\x00\x00":
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case start == "\x00\x00\xFE\xFF":
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case start[:2] == "\xFF\xFE" || start[0] != 0 && start[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case start[:2] == "\xFE\xFF" || start[0] == 0 && start[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
 }
 
 func tooManyResources(pos Pos) error {
@@ -140,25 +137,30 @@ func tooDeep(pos Pos) error {
 	return errorAt(pos, "the nesting is deeper than the limit of %d levels", MaxDepth)
 }
 
-// checkDuplicates reports each key that a map holds twice.
-func checkDuplicates(fields []Field, diags *Diagnostics) {
-	report := func(first, again Field) {
-		diags.Errorf(again.Pos, "duplicate key %q: it is on line %d and again on line %d", again.Key, first.Pos.Line, again.Pos.Line)
+// dropDuplicates keeps one field for each key, with the last value, as CloudFormation does.
+// It warns of each key that was there twice.
+func (o origin) dropDuplicates(fields []Field, warnings *Diagnostics) []Field {
+	var index map[string]int
+	if len(fields) > 8 { // Most maps are small, and a scan of them is cheaper than hashing.
+		index = make(map[string]int, len(fields))
 	}
-	if len(fields) <= 8 { // most maps: cheaper than hashing
-		for i, f := range fields {
-			if first := (&Node{Fields: fields[:i]}).index(f.Key); first >= 0 {
-				report(fields[first], f)
-			}
+	kept := fields[:0]
+	for _, f := range fields {
+		at, seen := index[f.Key]
+		if index == nil {
+			at = (&Node{Fields: kept}).index(f.Key)
+			seen = at >= 0
 		}
-		return
-	}
-	seen := make(map[string]int, len(fields))
-	for i, f := range fields {
-		if first, ok := seen[f.Key]; ok {
-			report(fields[first], f)
-		} else {
-			seen[f.Key] = i
+		if seen {
+			warnings.Warnf(f.Pos, "duplicate key%s: it is on line %d and again on line %d%s",
+				o.quote(" "+strconv.Quote(f.Key), ""), kept[at].Pos.Line, f.Pos.Line, o.quote("; the last one counts", ""))
+			kept[at] = f
+			continue
 		}
+		if index != nil {
+			index[f.Key] = len(kept)
+		}
+		kept = append(kept, f)
 	}
+	return kept
 }

@@ -59,13 +59,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for _, clean := range []string{"a:\n  é: |\n    x\n    y\n  n: 1.10\n", "{\n\t\"a\": {\n\t\t\"é\":\t\"x\\ny\\n\", \"n\": 1.10}\n}\n"} {
 		for name, save := range map[string]func(string) string{
-			"BOM":          func(s string) string { return "\uFEFF" + s },
-			"CRLF":         func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
-			"CR":           func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-			"dashes":       func(s string) string { return "---\n" + s },
-			"UTF-16LE":     utf16(unicode.LittleEndian, unicode.UseBOM),
-			"UTF-16BE":     utf16(unicode.BigEndian, unicode.UseBOM),
-			"UTF-16, bare": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+			"BOM":      func(s string) string { return "\uFEFF" + s },
+			"CRLF":     func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+			"CR":       func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+			"dashes":   func(s string) string { return "---\n" + s },
+			"UTF-16LE": utf16(unicode.LittleEndian, unicode.UseBOM),
+			"UTF-16BE": utf16(unicode.BigEndian, unicode.UseBOM),
 		} {
 			path := filepath.Join(t.TempDir(), "mon modèle.txt")
 			if err := os.WriteFile(path, []byte(save(clean)), 0o600); err != nil {
@@ -79,29 +78,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestLoadErrors(t *testing.T) {
-	many := ""
-	for i := range 12 {
-		many += fmt.Sprintf("k%d: 1\n", i)
-	}
 	for text, want := range map[string]string{
-		"a: 1\nb: 2\na: 3\n":     `f:3:1: duplicate key "a": it is on line 1 and again on line 3`,
-		many + "k1: 2\n":         `f:13:1: duplicate key "k1": it is on line 2 and again on line 13`,
-		"{\"é\": 1,\n \"é\": 2}": `f:2:2: duplicate key "é": it is on line 1 and again on line 2`,
-		"{\"é\": 1 \"b\": 2}":    `f:1:9: Template format error: JSON not well-formed: expected ',' or '}'`,
-		"{\"a\": [1,]}":          `f:1:10: Template format error: JSON not well-formed: expected a value`,
-		"{\"a\": tru}":           `f:1:7: `,
-		"{\"a\": \"\\q\"}":       `f:1:7: `,
-		"{\"a\": \"cut":          `expected a closing '"'`,
-		"{\"a\": 1,\n}":          "remove the comma before it",
-		"```yaml\na: 1\n```\n":   "Markdown fence",
-		"a:\u00A01\nb: 2\n":      "line 1 has a no-break space",
+		"a\x00:\x00 \x001\x00": "UTF-16 with no byte order mark; save the file as UTF-8",
+		"{\"é\": 1 \"b\": 2}":  `f:1:9: Template format error: JSON not well-formed: expected ',' or '}'`,
+		"{\"a\": [1,]}":        `f:1:10: Template format error: JSON not well-formed: expected a value`,
+		"{\"a\": tru}":         `f:1:7: `,
+		"{\"a\": \"\\q\"}":     `f:1:7: `,
+		"{\"a\": \"cut":        `expected a closing '"'`,
+		"{\"a\": 1,\n}":        "remove the comma before it",
+		"```yaml\na: 1\n```\n": "Markdown fence",
+		"a:\u00A01\nb: 2\n":    "line 1 has a no-break space",
 		"Resources:\n" + strings.Repeat("  A:\n    B: c\n", MaxResources+1): "f:20002:1: the template has more than the limit",
 		`{"Resources": {` + strings.Repeat(`"A": {},`, MaxResources+1):      "more than the limit of 10000 resources",
 		"{} {}":                         `expected the end of the file`,
 		"a:\n\tb: 1\n":                  "f:2:2: Template format error: YAML not well-formed",
 		"a: 1\n---\nb: 2\n":             "second YAML document",
 		"# nothing\n":                   "the file is empty",
-		"a: 1\nb: caf\xe9\n":            "f:2:7: byte 0xE9 is not UTF-8",
+		"a: 1\nb: caf\xe9\n":            "f:2:7: this character is not UTF-8",
 		"a: {{resolve:ssm:x}}\n":        "quote a value that starts with {{",
 		"a: !!binary aGk=\n":            "!!binary is not supported",
 		"a: &a [*a]\n":                  "deeper than the limit",
@@ -220,46 +213,5 @@ func TestEditing(t *testing.T) {
 	}
 	if pos := edited.Get("b", "c").Items[0].Pos.String(); pos != "t.yaml:2:8" {
 		t.Errorf("the replacement is at %s", pos)
-	}
-}
-
-func TestParameterFiles(t *testing.T) {
-	read := func(text string) (*ParameterFile, error) {
-		path := filepath.Join(t.TempDir(), "p")
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return ReadParameterFile(path)
-	}
-	want := map[string]string{"A": "x=y, z", "B": "Yes", "C": "007"}
-	for _, text := range []string{
-		`[{"ParameterKey":"A","ParameterValue":"x=y, z"},{"ParameterKey":"B","ParameterValue":"Yes"},{"ParameterKey":"C","ParameterValue":"007"}]`,
-		`["A=x=y, z", "B=Yes", "C=007"]`,
-		`{"A": ["x=y", " z"], "B": "Yes", "C": "007"}`,
-		`{"Parameters": {"A": "x=y, z", "B": "Yes", "C": "007"}, "Tags": {"k": "v"}}`,
-		"A: x=y, z\nB: Yes\nC: 007\n",
-		"\uFEFF# dev\r\nA=x=y, z\r\n\r\nB = \"Yes\" # why\r\nParameterKey=C,ParameterValue=007\r\n",
-	} {
-		if f, err := read(text); err != nil || !reflect.DeepEqual(f.Values, want) {
-			t.Errorf("%s: %v, %v", text, f, err)
-		}
-	}
-	f, _ := read(`{"Parameters": {}, "Tags": {"k": "v"}, "StackPolicy": {}}`)
-	if f.Tags["k"] != "v" || len(f.Warnings) != 1 {
-		t.Errorf("%+v", f)
-	}
-	for text, want := range map[string]string{
-		"A=1\nA=2\n":         "p:2:1: duplicate key",
-		"A=1\nhunter2\n":     "p:2:1: expected Key=Value",
-		"A=hunter2 # or not": "put the value in quotes",
-		"A:\n":               "the value of A is a null",
-		"hunter2":            "expected a map",
-		`{"A": "1",}`:        "p:1:11: JSON not well-formed",
-		`[{"ParameterKey":"A","UsePreviousValue":true}]`: "UsePreviousValue",
-	} {
-		_, err := read(text)
-		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("a value is shown: %v", err)
-		}
 	}
 }

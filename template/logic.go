@@ -146,7 +146,30 @@ func (e *evaluator) logic(name string, arg *Node) truth {
 	case "Fn::EachMemberIn":
 		return each(a, func(member any) truth { return contains(b, member) })
 	}
+	if e.section == "Conditions" {
+		e.checkOperand(arg.Items[0], a)
+		e.checkOperand(arg.Items[1], b)
+	}
 	return equal(a, b)
+}
+
+// checkOperand refuses a list or a map as an operand of Fn::Equals, even one whose members are unknown.
+func (e *evaluator) checkOperand(n *Node, value any) {
+	_, isList := value.([]any)
+	_, isMap := value.(map[string]any)
+	switch function, arg := n.Call(); function {
+	case "Ref":
+		p := e.s.t.parameters[arg.Text]
+		isList = isList || (p != nil && p.IsList())
+	case "Fn::Split":
+		isList = true
+	}
+	switch {
+	case isList:
+		e.fail(n.Pos, equalsUsage+` This one is a list; compare !Join [",", list] instead`)
+	case isMap:
+		e.fail(n.Pos, equalsUsage+" This one is a map")
+	}
 }
 
 // equal compares scalars as text, so true equals "true" and 1.0 does not equal 1.
@@ -179,7 +202,7 @@ func contains(list, v any) truth {
 	return each(list, func(member any) truth { return equal(member, v).not() }).not()
 }
 
-func (e *evaluator) rule(rule *Rule) {
+func (e *evaluator) rule(rule *Rule, in Inputs) {
 	applies := isTrue
 	if rule.Condition != nil {
 		applies = e.truth(rule.Condition)
@@ -189,7 +212,9 @@ func (e *evaluator) rule(rule *Rule) {
 	}
 	for _, a := range rule.Assertions {
 		if e.truth(a.Assert) == isFalse {
-			e.fail(a.Assert.Pos, "%s", strings.TrimSuffix("Parameter validation failed: rule "+rule.Name+" does not hold: "+a.Description, ": "))
+			message := strings.TrimSuffix("Parameter validation failed: rule "+rule.Name+" does not hold: "+a.Description, ": ")
+			parameters := e.s.t.parametersIn(rule.Condition, a.Assert)
+			e.diags = append(e.diags, e.s.blameInputs(Diagnostic{Error, a.Assert.Pos, message}, parameters, in))
 		}
 	}
 }

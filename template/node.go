@@ -37,6 +37,33 @@ type Node struct {
 	Text   string
 	Items  []*Node // of a List
 	Fields []Field // of a Map
+
+	warnings *Diagnostics
+}
+
+// Warnings returns the faults that the parser read past, such as a duplicate key, in the
+// files that n was made from. [Decode] reports them with its own.
+func (n *Node) Warnings() Diagnostics {
+	var all Diagnostics
+	n.Walk(func(part *Node) bool {
+		if part.warnings != nil {
+			all = append(all, *part.warnings...)
+		}
+		return true
+	})
+	return all.Sorted()
+}
+
+// AddWarnings attaches warnings to n. Whatever builds a new tree from a parsed one uses it to
+// pass the [Node.Warnings] on.
+func (n *Node) AddWarnings(warnings Diagnostics) {
+	if len(warnings) == 0 {
+		return
+	}
+	if n.warnings != nil {
+		warnings = slices.Concat(*n.warnings, warnings)
+	}
+	n.warnings = &warnings
 }
 
 // Field is a member of a map.
@@ -250,7 +277,7 @@ func FromValue(v any) *Node {
 	data, err := json.Marshal(v)
 	var n *Node
 	if err == nil {
-		n, err = parseJSON("", string(data))
+		n, err = parseJSON(origin{}, string(data))
 	}
 	if err != nil {
 		panic(fmt.Sprintf("template.FromValue: %v", err))

@@ -158,13 +158,22 @@ func (p *Parameter) check(given string, diags *Diagnostics) bool {
 			diags.Warnf(n.Pos, "the AllowedPattern of parameter %s is not checked: %v", p.Name, err)
 		}
 	}
-	for _, value := range values {
-		if numeric && parseNumber(value) == nil {
-			diags.Errorf(p.Pos, "Parameter '%s' must be a number.", p.Name)
-			return false
+	if numeric && slices.ContainsFunc(values, func(value string) bool { return parseNumber(value) == nil }) {
+		diags.Errorf(p.Pos, "Parameter '%s' must be a number.", p.Name)
+		return false
+	}
+	for _, constraint := range constraints {
+		demandOf := func(value string) string { return p.demand(constraint, value, numeric, pattern) }
+		demand := ""
+		for i := 0; i < len(values) && demand == ""; i++ {
+			demand = demandOf(values[i])
 		}
-		constraint, demand := p.broken(value, numeric, pattern)
-		if constraint == "" {
+		if demand == "" {
+			continue
+		}
+		// CloudFormation also takes a list whose whole text meets the constraint.
+		boundsText := constraint != "MinValue" && constraint != "MaxValue"
+		if len(values) > 1 && boundsText && (demandOf(given) == "" || demandOf(strings.Join(values, ",")) == "") {
 			continue
 		}
 		if description, _ := p.decl.Get("ConstraintDescription").Scalar(); description != "" {
@@ -176,42 +185,56 @@ func (p *Parameter) check(given string, diags *Diagnostics) bool {
 	return true
 }
 
-// broken returns the name of a constraint that one value breaks, and what it demands.
-func (p *Parameter) broken(value string, numeric bool, pattern *javaregexp.Pattern) (constraint, demand string) {
+var constraints = []string{"AllowedValues", "AllowedPattern", "MinLength", "MaxLength", "MinValue", "MaxValue"}
+
+// demand returns what a constraint demands, if the value breaks it. Otherwise it returns "".
+func (p *Parameter) demand(constraint, value string, numeric bool, pattern *javaregexp.Pattern) string {
+	declared := p.decl.Get(constraint)
+	if declared == nil {
+		return ""
+	}
 	var number *big.Rat
 	if numeric {
 		number = parseNumber(value)
 	}
-	if allowed := p.decl.Get("AllowedValues"); allowed.Is(List) && !slices.ContainsFunc(allowed.Items, func(n *Node) bool {
-		return n.Text == value || numeric && parseNumber(n.Text) != nil && parseNumber(n.Text).Cmp(number) == 0
-	}) {
+	length := func() *big.Rat { return big.NewRat(int64(len(utf16.Encode([]rune(value)))), 1) } // as Java counts
+	beyond := func(actual *big.Rat, side int, demand string) string {
+		if bound := parseNumber(declared.Text); bound != nil && actual != nil && actual.Cmp(bound) == side {
+			return fmt.Sprintf(demand, declared.Text)
+		}
+		return ""
+	}
+	switch constraint {
+	case "AllowedValues":
+		allows := func(n *Node) bool {
+			allowed := parseNumber(n.Text)
+			return n.Text == value || (number != nil && allowed != nil && allowed.Cmp(number) == 0)
+		}
+		if !declared.Is(List) || slices.ContainsFunc(declared.Items, allows) {
+			return ""
+		}
 		if p.NoEcho {
-			return "AllowedValues", "must be one of its AllowedValues"
+			return "must be one of its AllowedValues"
 		}
-		return "AllowedValues", "must be one of its AllowedValues: " + string(allowed.CompactJSON())
-	}
-	if pattern != nil {
-		if ok, err := pattern.Match(value); err != nil {
-			return "AllowedPattern", "cannot be checked against its AllowedPattern: " + err.Error()
-		} else if !ok {
-			return "AllowedPattern", "must match pattern " + p.decl.Get("AllowedPattern").Text
+		return "must be one of its AllowedValues: " + string(declared.CompactJSON())
+	case "AllowedPattern":
+		if pattern == nil {
+			return ""
 		}
-	}
-	length := big.NewRat(int64(len(utf16.Encode([]rune(value)))), 1) // as Java counts
-	for _, b := range []struct {
-		key, demand string
-		actual      *big.Rat
-		beyond      int
-	}{
-		{"MinLength", "must contain at least %s characters (MinLength)", length, -1},
-		{"MaxLength", "must contain at most %s characters (MaxLength)", length, 1},
-		{"MinValue", "must be a number not less than %s (MinValue)", number, -1},
-		{"MaxValue", "must be a number not greater than %s (MaxValue)", number, 1},
-	} {
-		text, _ := p.decl.Get(b.key).Scalar()
-		if bound := parseNumber(text); bound != nil && b.actual != nil && b.actual.Cmp(bound) == b.beyond {
-			return b.key, fmt.Sprintf(b.demand, text)
+		matches, err := pattern.Match(value)
+		if err != nil {
+			return "cannot be checked against its AllowedPattern: " + err.Error()
 		}
+		if !matches {
+			return "must match pattern " + declared.Text
+		}
+		return ""
+	case "MinLength":
+		return beyond(length(), -1, "must contain at least %s characters (MinLength)")
+	case "MaxLength":
+		return beyond(length(), 1, "must contain at most %s characters (MaxLength)")
+	case "MinValue":
+		return beyond(number, -1, "must be a number not less than %s (MinValue)")
 	}
-	return "", ""
+	return beyond(number, 1, "must be a number not greater than %s (MaxValue)")
 }

@@ -9,9 +9,11 @@ import (
 // ParameterFile is the content of a file of parameter values.
 type ParameterFile struct {
 	Values map[string]string
+	// Previous names the parameters that the file marks with UsePreviousValue. They are not in Values.
+	Previous []string
 	// Tags are the stack tags of a CodePipeline template configuration.
 	Tags map[string]string
-	// Warnings name what the file holds that has no effect.
+	// Warnings name what has no effect, or may not mean what its writer meant.
 	Warnings Diagnostics
 }
 
@@ -27,31 +29,49 @@ func ReadParameterFile(path string) (*ParameterFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, diags := &ParameterFile{}, Diagnostics{}
-	root := assignmentLines(path, text, &diags)
+	r := parameterReader{origin: origin{file: path, secret: true}}
+	root := r.assignmentLines(text)
 	if root == nil {
-		if root, err = parseText(path, text); err != nil {
+		if root, err = r.origin.parse(text); err != nil {
 			faults, _ := errors.AsType[Diagnostics](err)
-			for i := range faults { // it is no template
+			for i := range faults { // The file is no template.
 				faults[i].Message = strings.TrimPrefix(faults[i].Message, formatError)
 			}
 			return nil, err
 		}
 	}
+	r.refuse(root.Warnings())
 	if !isConfiguration(root) {
 		root = NewCall("Parameters", root)
 	}
-	f.Values = pairs(root.Get("Parameters"), "ParameterKey", "ParameterValue", &diags)
-	f.Tags = pairs(root.Get("Tags"), "Key", "Value", &diags)
+	f := &ParameterFile{Values: r.pairs(root.Get("Parameters"), "ParameterKey", "ParameterValue")}
+	f.Previous = r.previous
+	f.Tags = r.pairs(root.Get("Tags"), "Key", "Value")
 	for _, field := range root.Fields {
 		if field.Key != "Parameters" && field.Key != "Tags" {
-			f.Warnings.Warnf(field.Pos, "%s has no effect: only Parameters and Tags are read from this file", field.Key)
+			r.diags.Warnf(field.Pos, "%s has no effect: only Parameters and Tags are read from this file", field.Key)
 		}
 	}
-	if err := diags.Err(); err != nil {
+	if err := r.diags.Err(); err != nil {
 		return nil, err
 	}
+	f.Warnings = r.diags
 	return f, nil
+}
+
+// parameterReader reads one file. Its messages quote no key either, since a slip such as a
+// missing space makes a value part of one.
+type parameterReader struct {
+	origin   origin
+	diags    Diagnostics
+	previous []string
+}
+
+// refuse records a parser's warnings as errors: nothing says which of two values for one parameter is meant.
+func (r *parameterReader) refuse(warnings Diagnostics) {
+	for _, warning := range warnings {
+		r.diags.Errorf(warning.Pos, "%s", warning.Message)
+	}
 }
 
 // isConfiguration tells CodePipeline's file from a plain map with a key named Parameters or Tags.
@@ -65,12 +85,19 @@ var (
 	assignment = regexp.MustCompile(`(?s)^(?:export\s+)?([\w:.-]+)\s*=(.*)$`)
 	// quotedAssignment captures a line without the comment that may follow a quoted value.
 	quotedAssignment = regexp.MustCompile(`^([^=]+=\s*(?:"[^"]*"|'[^']*'))(?:\s+#.*)?$`)
-	cliShorthand     = regexp.MustCompile(`(?s)^ParameterKey=([^,]+),ParameterValue=(.*)$`)
+	cliShorthand     = regexp.MustCompile(`(?s)^ParameterKey=([^,]+),\s*ParameterValue=(.*)$`)
+	cliPrevious      = regexp.MustCompile(`^ParameterKey=([^,]+),\s*UsePreviousValue=(?i:true)$`)
+	// wholeAssignment is one of several assignments on a line: its value is quoted, or is one word.
+	wholeAssignment = regexp.MustCompile(`^(?:ParameterKey=[^,\s]+,(?:ParameterValue|UsePreviousValue)|(?:[\w.-]+:)?[A-Za-z0-9]+)=` +
+		`(?:"[^"]*"|'[^']*'|(?:[^\s"'=]*[^\s"'=,;]=*)?)(?:\s+|$)`)
+	// laterAssignment finds what looks like a second assignment within a value.
+	laterAssignment = regexp.MustCompile(`[\s,;](?:[\w.-]+:)?[A-Za-z0-9]+=`)
 )
 
-// assignmentLines returns the lines as a list, or nil if the first is not Key=Value.
-func assignmentLines(file, text string, diags *Diagnostics) *Node {
-	list, number := NewList(), 0
+// assignmentLines returns the lines' assignments as a list, or nil if the first line is not Key=Value.
+func (r *parameterReader) assignmentLines(text string) *Node {
+	list := NewList()
+	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
@@ -79,58 +106,100 @@ func assignmentLines(file, text string, diags *Diagnostics) *Node {
 		if len(list.Items) == 0 && !assignment.MatchString(line) {
 			return nil
 		}
-		if m := quotedAssignment.FindStringSubmatch(line); m != nil {
-			line = m[1]
-		} else if strings.Contains(line, " #") || strings.Contains(line, "\t#") {
-			diags.Errorf(Pos{file, number, 1}, "the # could start a comment or belong to the value; put the value in quotes")
+		pos := Pos{r.origin.file, number, 1}
+		for _, one := range r.splitLine(line, pos) {
+			list.Items = append(list.Items, NewString(one).At(pos))
 		}
-		list.Items = append(list.Items, NewString(line).At(Pos{file, number, 1}))
 	}
 	return list
 }
 
+// splitLine returns a line's assignments. It holds several, as the SAM CLI and the AWS CLI
+// take them, only if every word of it is one.
+func (r *parameterReader) splitLine(line string, pos Pos) []string {
+	var several []string
+	rest := strings.TrimPrefix(line, "export ")
+	for word := wholeAssignment.FindString(rest); word != ""; word = wholeAssignment.FindString(rest) {
+		several = append(several, strings.TrimSpace(word))
+		rest = rest[len(word):]
+	}
+	if len(several) > 1 && (rest == "" || rest[0] == '#') {
+		return several
+	}
+	if m := quotedAssignment.FindStringSubmatch(line); m != nil {
+		return m[1:2]
+	}
+	if strings.Contains(line, " #") || strings.Contains(line, "\t#") {
+		r.diags.Errorf(pos, "the # could start a comment or belong to the value; put the value in quotes")
+	}
+	return []string{line}
+}
+
 // pairs reads a map, or a list of Key=Value strings or of maps with the given keys.
-func pairs(n *Node, keyName, valueName string, diags *Diagnostics) map[string]string {
+func (r *parameterReader) pairs(n *Node, keyName, valueName string) map[string]string {
 	values := map[string]string{}
 	if n == nil {
 		return values
 	}
 	if !n.Is(Map) && !n.Is(List) {
-		diags.Errorf(n.Pos, "expected a map, a list of %s and %s, or Key=Value lines", keyName, valueName)
+		r.diags.Errorf(n.Pos, "expected a map, a list of %s and %s, or Key=Value lines", keyName, valueName)
 	}
 	fields := n.Fields
 	for _, item := range n.Items {
-		if f, ok := pair(item, keyName, valueName); ok {
+		if f, ok := r.pair(item, keyName, valueName); ok {
 			fields = append(fields, f)
-		} else if item.Get("UsePreviousValue") != nil {
-			diags.Errorf(item.Pos, "UsePreviousValue is not supported: give a %s, or remove the entry", valueName)
 		} else {
-			diags.Errorf(item.Pos, "expected Key=Value, or a map of %s and %s", keyName, valueName)
+			r.diags.Errorf(item.Pos, "expected Key=Value, or a map of %s and %s", keyName, valueName)
 		}
 	}
-	checkDuplicates(fields, diags)
+	var duplicates Diagnostics
+	fields = r.origin.dropDuplicates(fields, &duplicates)
+	r.refuse(duplicates)
 	for _, f := range fields {
-		members := f.Value.Items
-		if !f.Value.Is(List) {
-			members = []*Node{f.Value}
+		switch {
+		case keyName == "ParameterKey" && strings.Contains(f.Key, "="):
+			r.diags.Errorf(f.Pos, "a parameter's name cannot hold =; write either Key=Value or Key: Value on every line")
+		case f.Value == nil:
+			r.previous = append(r.previous, f.Key)
+		default:
+			values[f.Key] = r.text(f)
 		}
-		texts := make([]string, len(members))
-		for i, member := range members {
-			if _, ok := member.Scalar(); !ok {
-				diags.Errorf(f.Pos, `the value of %s is a %s; give a string ("" for an empty one) or a list of strings`, f.Key, member.Kind)
-			}
-			texts[i] = member.Spelling() // a value is text, so Yes stays Yes
-		}
-		values[f.Key] = strings.Join(texts, ",")
 	}
 	return values
 }
 
-func pair(item *Node, keyName, valueName string) (Field, bool) {
+// text returns a value as the text that CloudFormation would be given.
+func (r *parameterReader) text(f Field) string {
+	members := f.Value.Items
+	if !f.Value.Is(List) {
+		members = []*Node{f.Value}
+	}
+	texts := make([]string, len(members))
+	for i, member := range members {
+		if _, ok := member.Scalar(); !ok {
+			r.diags.Errorf(f.Pos, `this value is a %s; give a string in quotes ("" for an empty one) or a list of strings`, member.Kind)
+		}
+		texts[i] = member.Spelling() // A value is text, so Yes stays Yes.
+	}
+	return strings.Join(texts, ",")
+}
+
+// pair reads one member of a list. The field has no value if the previous one is to be kept.
+func (r *parameterReader) pair(item *Node, keyName, valueName string) (Field, bool) {
 	if item.Is(Map) {
-		key, ok := item.Get(keyName).Scalar()
+		key, named := item.Get(keyName).Scalar()
 		value := item.Get(valueName)
-		return Field{key, item.Pos, value}, ok && value != nil
+		usePrevious, _ := item.Get("UsePreviousValue").Scalar()
+		if keyName != "ParameterKey" || !strings.EqualFold(usePrevious, "true") {
+			return Field{key, item.Pos, value}, named && value != nil
+		}
+		if value != nil && (value.Text != "" || len(value.Items) > 0) {
+			r.diags.Errorf(item.Pos, "give either a ParameterValue or UsePreviousValue, not both")
+		}
+		return Field{Key: key, Pos: item.Pos}, named
+	}
+	if m := cliPrevious.FindStringSubmatch(item.Text); m != nil && keyName == "ParameterKey" {
+		return Field{Key: m[1], Pos: item.Pos}, true
 	}
 	m := cliShorthand.FindStringSubmatch(item.Text)
 	if m == nil {
@@ -139,9 +208,22 @@ func pair(item *Node, keyName, valueName string) (Field, bool) {
 	if m == nil {
 		return Field{}, false
 	}
-	value := strings.TrimLeft(m[2], " \t")
-	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') && !strings.Contains(value[1:last], value[:1]) {
-		value = value[1:last]
+	value, quoted := unquote(strings.TrimLeft(m[2], " \t"))
+	if !quoted && laterAssignment.MatchString(value) {
+		r.diags.Warnf(item.Pos, "all that follows %s= is read as one value, though it seems to hold another Key=Value; "+
+			"give each its own line, or put the value in quotes", m[1])
 	}
 	return Field{m[1], item.Pos, NewString(value)}, true
+}
+
+// unquote removes one pair of quotes that encloses the whole text.
+func unquote(text string) (inner string, quoted bool) {
+	if len(text) < 2 || !strings.ContainsAny(text[:1], `"'`) {
+		return text, false
+	}
+	inner, rest, closed := strings.Cut(text[1:], text[:1])
+	if !closed || rest != "" {
+		return text, false
+	}
+	return inner, true
 }

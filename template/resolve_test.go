@@ -349,7 +349,7 @@ func TestDynamicReferences(t *testing.T) {
 			t.Error(got, err)
 		}
 	}
-	for _, body := range []string{"vault:a", "ssm:", "ssm:a:latest", "secretsmanager:a:password", "secretsmanager:a:::stage:id"} {
+	for _, body := range []string{"vault:a", "ssm:", "ssm:a:latest", "secretsmanager:a:password", "secretsmanager:a:::stage:id:more"} {
 		_, err := ReplaceDynamic("{{resolve:"+body+"}}", nil)
 		wantError(t, err, "is malformed")
 	}

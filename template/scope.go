@@ -48,6 +48,8 @@ type Scope struct {
 	live       []*Resource
 	secrets    secrets
 	hints      atomic.Int64
+	kept       []string
+	budget     budget
 }
 
 // Template returns the template that was bound.

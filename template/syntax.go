@@ -25,6 +25,7 @@ const (
 	joinUsage       = "Template error: every Fn::Join object requires two parameters, (1) a string delimiter and (2) a list of strings to be joined or a function that returns a list of strings (such as Fn::GetAZs) to be joined."
 	splitUsage      = "Template error: every Fn::Split object requires two parameters, (1) a string delimiter and (2) a string to be split or a function that returns a string to be split."
 	getAttUsage     = "Template error: every Fn::GetAtt object requires two non-empty parameters, the resource name and the resource attribute"
+	equalsUsage     = "Template error: every Fn::Equals object requires a list of 2 string parameters."
 	cidrUsage       = "Template error: Fn::Cidr requires a list of an address block, a count from 1 to 256 and a number of host bits"
 	subUsage        = "Template error: Fn::Sub requires a string, or a list of a string and a map of variables"
 	findInMapUsage  = "Template error: every Fn::FindInMap object requires three parameters, the map name, map key and the attribute for return value"
@@ -73,7 +74,7 @@ func misuse(name string, arg *Node) string {
 	case "Fn::If":
 		return unless(count == 3 && isScalar(arg.Items[0]), "Template error: Fn::If requires a list argument with three elements: the name of a condition and two values")
 	case "Fn::Equals":
-		return unless(count == 2, "Template error: every Fn::Equals object requires a list of 2 string parameters.")
+		return unless(count == 2, equalsUsage)
 	case "Fn::Not":
 		return unless(count == 1, "Template error: Fn::Not requires a list argument with one element")
 	case "Fn::And", "Fn::Or":

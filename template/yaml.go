@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,15 @@ var boolSpellings = [...]string{
 	"YES", "NO", "on", "off", "On", "Off", "ON", "OFF",
 }
 
-func parseYAML(file, text string) (*Node, error) {
+// versionDirective matches a %YAML directive, with the comments and directives before it.
+var versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n|%TAG.*\n)*%YAML[ \t]+1\.)[0-9]`)
+
+func parseYAML(o origin, text string) (*Node, error) {
+	file := o.file
+	// The library takes only version 1.1, which is also what CloudFormation reads every file as.
+	if m := versionDirective.FindStringSubmatch(text); m != nil {
+		text = m[1] + "1" + text[len(m[0]):]
+	}
 	if line := resourcePastLimit(text); line > 0 {
 		return nil, tooManyResources(Pos{file, line, 1})
 	}
@@ -32,7 +41,7 @@ func parseYAML(file, text string) (*Node, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, yamlError(file, text, err)
+			return nil, yamlError(o, text, err)
 		}
 		if len(doc.Content) == 0 || doc.Content[0].Tag == "!!null" {
 			continue // a stray ---
@@ -45,13 +54,14 @@ func parseYAML(file, text string) (*Node, error) {
 	if root == nil {
 		return nil, errorAt(Pos{file, 1, 1}, "the file is empty")
 	}
-	c := yamlConverter{file: file}
+	c := yamlConverter{origin: o, integers: integerReader{candidates: map[*Node]bool{}}}
 	n, err := c.convert(root, 1)
-	if err == nil {
-		err = c.duplicates.Err()
-	}
 	if err != nil {
 		return nil, err
+	}
+	n.AddWarnings(c.warnings)
+	if !o.secret {
+		n.AddWarnings(c.integers.read(n))
 	}
 	return n, nil
 }
@@ -78,8 +88,8 @@ func resourcePastLimit(text string) int {
 
 // yamlError recovers the line from the library's message. It gives no column,
 // so the position is the line's first character.
-func yamlError(file, text string, err error) error {
-	pos, reason := Pos{file, 1, 1}, strings.TrimPrefix(err.Error(), "yaml: ")
+func yamlError(o origin, text string, err error) error {
+	pos, reason := Pos{o.file, 1, 1}, strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, ok := strings.CutPrefix(reason, "line "); ok {
 		number, after, _ := strings.Cut(rest, ": ")
 		pos.Line, _ = strconv.Atoi(number)
@@ -87,6 +97,9 @@ func yamlError(file, text string, err error) error {
 	}
 	if strings.Contains(reason, "exceeded max depth") {
 		return tooDeep(pos)
+	}
+	if strings.Contains(reason, "anchor '") { // No other message of the library quotes the file.
+		reason = o.quote(reason, "an alias names no anchor") + " (put a value that starts with * in quotes)"
 	}
 	number := 0
 	for line := range strings.Lines(text) {
@@ -108,14 +121,15 @@ func yamlError(file, text string, err error) error {
 }
 
 type yamlConverter struct {
-	file       string
-	duplicates Diagnostics
+	origin   origin
+	warnings Diagnostics
+	integers integerReader
 	// alias is the outermost alias being copied, and the counts are of all copies.
 	alias                  *yaml.Node
 	aliasNodes, aliasBytes int
 }
 
-func (c *yamlConverter) pos(y *yaml.Node) Pos { return Pos{c.file, y.Line, y.Column} }
+func (c *yamlConverter) pos(y *yaml.Node) Pos { return Pos{c.origin.file, y.Line, y.Column} }
 
 func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	if y.Kind == yaml.AliasNode {
@@ -152,9 +166,10 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	case function || y.Style != 0 && y.Tag == "!!str":
 		n.Kind, n.Text = String, y.Value
 	case y.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, y.Tag):
-		err = errorAt(n.Pos, "Template format error: the YAML tag %s is not supported", y.Tag)
+		err = errorAt(n.Pos, "Template format error: the YAML tag %s is not supported", c.origin.quote(y.Tag, "here"))
 	default:
 		typeScalar(n, y.Value)
+		c.integers.consider(n)
 	}
 	if function {
 		n = longForm(y.Tag[1:], n)
@@ -222,9 +237,7 @@ func (c *yamlConverter) fields(y *yaml.Node, depth int) ([]Field, error) {
 			merged = append(merged, source.Fields...)
 		}
 	}
-	if c.alias == nil {
-		checkDuplicates(fields, &c.duplicates)
-	}
+	fields = c.origin.dropDuplicates(fields, &c.warnings)
 	if len(merged) == 0 {
 		return fields, nil
 	}

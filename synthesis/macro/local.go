@@ -17,7 +17,7 @@ import (
 
 func (j *job) localOptions() expand.Options {
 	return expand.Options{
-		Env: j.req.Env, Parameters: j.req.Parameters, Unknown: j.req.Unknown, AllowMissing: j.req.AllowMissing,
+		Env: j.req.Env, Parameters: j.req.Parameters, Unknown: j.req.Unknown, Kept: j.req.Kept, AllowMissing: j.req.AllowMissing,
 		SSM: j.req.SSM, OnSecret: j.req.OnSecret,
 		Include: func(location string) ([]byte, error) {
 			s := j.snippets[location]

@@ -54,9 +54,10 @@ type Request struct {
 	Root       *template.Node
 	Env        template.Env
 	Parameters map[string]string
-	// Unknown and AllowMissing are as in [template.Inputs]. A template with an
+	// Unknown, Kept and AllowMissing are as in [template.Inputs]. A template with an
 	// unknown parameter takes the local route.
 	Unknown      []string
+	Kept         []string
 	AllowMissing bool
 	SSM          func(name string) (string, error)
 	// Secrets are values that are secret although this template may not say so, as
@@ -162,7 +163,11 @@ func (x *Expander) Expand(ctx context.Context, req Request) (*template.Node, err
 	}
 	if err != nil {
 		done("failed")
-		return result, &Error{req.Env.StackName, err}
+		return result, &Error{req.Env.StackName, placeSAMFaults(err, j.root)}
+	}
+	result.AddWarnings(req.Root.Warnings())
+	for _, s := range j.snippets {
+		result.AddWarnings(s.tree.Warnings())
 	}
 	done(outcome)
 	return result, nil

@@ -16,8 +16,9 @@ type Options struct {
 	Env template.Env
 	// Parameters are the values given. Those that the template does not declare are ignored.
 	Parameters map[string]string
-	// Unknown, AllowMissing, SSM and OnSecret are as in [template.Inputs].
+	// Unknown, Kept, AllowMissing, SSM and OnSecret are as in [template.Inputs].
 	Unknown      []string
+	Kept         []string
 	AllowMissing bool
 	SSM          func(name string) (string, error)
 	OnSecret     func(string)
@@ -60,6 +61,8 @@ type expander struct {
 	includesOnly bool
 	scope        *template.Scope
 	skipped      []Skipped
+	// warnings are the parser's, about the template and its snippets.
+	warnings template.Diagnostics
 }
 
 func run(root *template.Node, opts Options, includesOnly bool) (*template.Node, error) {
@@ -74,12 +77,14 @@ func run(root *template.Node, opts Options, includesOnly bool) (*template.Node, 
 	if x.scope, err = opts.Bind(root); err != nil {
 		return nil, err
 	}
+	x.warnings = root.Warnings()
 	if root, err = x.snippets(root.Clone(), true); err != nil {
 		return nil, err
 	}
 	if root, err = x.apply(root, "Transform"); err != nil {
 		return nil, err
 	}
+	root.AddWarnings(x.warnings)
 	if len(x.skipped) > 0 {
 		return root, &IncompleteError{x.skipped}
 	}
@@ -100,7 +105,7 @@ func (o Options) Bind(root *template.Node) (*template.Scope, error) {
 		maps.DeleteFunc(values, func(name, _ string) bool { return undeclared(name) })
 		scope, faults := template.Bind(t, o.Env, template.Inputs{
 			Values: values, Unknown: slices.DeleteFunc(slices.Clone(o.Unknown), undeclared),
-			AllowMissing: o.AllowMissing, SSM: o.SSM, OnSecret: o.OnSecret,
+			Kept: o.Kept, AllowMissing: o.AllowMissing, SSM: o.SSM, OnSecret: o.OnSecret,
 		})
 		return scope, append(diags, faults...)
 	}
@@ -233,6 +238,7 @@ func (x *expander) include(call Call) (*template.Node, error) {
 	if !snippet.Is(template.Map) {
 		return nil, fmt.Errorf("%s holds a %s, but a snippet is a map", location, snippet.Kind)
 	}
+	x.warnings = append(x.warnings, snippet.Warnings()...)
 	whole := snippet
 	if !call.Macro.TopLevel {
 		whole = template.NewMap(template.Field{Key: "Resources", Value: snippet})
