@@ -40,6 +40,9 @@ func ReadParameterFile(path string) (*ParameterFile, error) {
 			return nil, err
 		}
 	}
+	if root.Is(List) && len(root.Items) == 0 {
+		r.diags.Warnf(Pos{File: path}, "the file holds no parameter")
+	}
 	r.refuse(root.Warnings())
 	if !isConfiguration(root) {
 		root = NewCall("Parameters", root)

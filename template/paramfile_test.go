@@ -35,6 +35,9 @@ func TestParameterFiles(t *testing.T) {
 			t.Errorf("%s: %v, %v", text, f, err)
 		}
 	}
+	if f, _ := readParameters(t, ""); len(f.Warnings) != 1 {
+		t.Errorf("an empty file: %+v", f)
+	}
 	f, _ := readParameters(t, `{"Parameters": {}, "Tags": {"k": "v"}, "StackPolicy": {}}`)
 	if f.Tags["k"] != "v" || len(f.Warnings) != 1 {
 		t.Errorf("%+v", f)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/translator"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
@@ -88,7 +89,7 @@ func (x *expansion) finish(ctx context.Context, key string) error {
 	}
 	x.opts.Run = func(call expand.Call) (*template.Node, error) {
 		if c.box.opts.Macro == nil {
-			return nil, errors.New("the sandbox runs only AWS::LanguageExtensions and AWS::Include; try --local-expand-only")
+			return runSAM(ctx, x.opts.Env, call)
 		}
 		return c.box.opts.Macro(ctx, x.opts.Env, call)
 	}
@@ -124,6 +125,20 @@ func (x *expansion) finish(ctx context.Context, key string) error {
 		c.table(changeSetKind).put(cs)
 		return nil
 	})
+}
+
+// runSAM is the default of [Options.Macro].
+func runSAM(ctx context.Context, env template.Env, call expand.Call) (*template.Node, error) {
+	if call.Macro.Name != expand.Serverless {
+		return nil, errors.New("the sandbox runs only SAM, AWS::LanguageExtensions and AWS::Include")
+	}
+	result, err := translator.Translator{}.Translate(ctx, call.Fragment, call.TemplateParameters, env.Region)
+	if missing, ok := errors.AsType[*translator.MissingError](err); ok {
+		return nil, missing
+	} else if err != nil {
+		return nil, errors.New(err.Error()) // Unwrapped, since a change set fails where a local expansion would skip the macro.
+	}
+	return result, nil
 }
 
 // validateEarly refuses a template that names a resource that exists.

@@ -41,7 +41,7 @@ type Options struct {
 	// Invoke runs a Lambda function. Its error is reported as the function's. If nil, Invoke is refused.
 	Invoke func(context.Context, Invocation) ([]byte, error)
 	// Macro runs, for a change set in the stack that env describes, any macro but AWS::LanguageExtensions
-	// and AWS::Include. If it is nil or fails, so does the change set.
+	// and AWS::Include. If it fails, so does the change set. The default runs SAM through AWS's translator.
 	Macro func(ctx context.Context, env template.Env, call expand.Call) (*template.Node, error)
 	// ReadObject, if set, is where change sets read templates and snippets, in place of the sandbox's own S3.
 	ReadObject func(bucket, key, version string) ([]byte, error)

@@ -14,13 +14,15 @@ import (
 
 	"github.com/unfold/unfold/cache"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/translator"
 	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis/macro/internal/reuse"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
 
 // keyVersion changes whenever this package would make something else of the same inputs.
-const keyVersion = "1"
+const keyVersion = "2"
 
 // slot is a job's place in the cache.
 type slot struct {
@@ -28,12 +30,20 @@ type slot struct {
 	// refusal says why the result is not cached, or is empty.
 	refusal string
 	inputs  cache.Inputs
-	ttl     time.Duration
-	dir     cache.Dir
-	bucket  *bucketTier
+	// hashes are those of the template's assets, which the key leaves out if they can be replaced in a result.
+	hashes []string
+	ttl    time.Duration
+	dir    cache.Dir
+	bucket *bucketTier
 }
 
-func (j *job) cacheSlot() *slot {
+// expansion is the value of a cache entry.
+type expansion struct {
+	Hashes   []string       `json:"hashes,omitempty"`
+	Template *template.Node `json:"template"`
+}
+
+func (j *job) cacheSlot(ctx context.Context) *slot {
 	s := &slot{job: j, refusal: j.whyNotCached(), inputs: cache.Inputs{}, ttl: cmp.Or(j.opts.CacheTTL, DefaultCacheTTL)}
 	if s.refusal != "" {
 		return s
@@ -46,7 +56,16 @@ func (j *job) cacheSlot() *slot {
 	}
 	env := j.req.Env
 	s.inputs.Add("the release of unfold", []byte(keyVersion))
-	s.inputs.Add("the template", j.root.CompactJSON())
+	shape := j.root
+	if j.mayReuse() {
+		shape, s.hashes = reuse.Shape(j.root)
+	}
+	s.inputs.Add("the template", shape.CompactJSON())
+	if j.local {
+		// With no translator the expansion fails, and says why.
+		version, _ := translator.Translator{Python: j.opts.Python}.Version(ctx)
+		s.inputs.Add("the version of the SAM translator", []byte(version))
+	}
 	s.inputs.Add("the account", []byte(env.Account))
 	s.inputs.Add("the region", []byte(env.Region))
 	s.inputs.Add("the stack's name", fmt.Append(nil, env.StackName, " ", env.StackID, " ", env.NotificationARNs))
@@ -93,7 +112,7 @@ func (j *job) whyNotCached() string {
 		return "a snippet could not be read"
 	case sam && holds(all, func(n *template.Node) bool { v := n.Get("AlwaysDeploy"); return v != nil && v.Text != "false" }):
 		return "SAM's AlwaysDeploy gives a new result every time"
-	case sam && usesRepositoryApp(all):
+	case sam && translator.UsesRepositoryApp(all):
 		return "the template of a Serverless Application Repository app expires"
 	}
 	for _, p := range j.secretParameters() {
@@ -137,24 +156,29 @@ func (s *slot) get(ctx context.Context) (*template.Node, string) {
 		earlier = s.dir.Swap(s.req.Env.StackName, s.inputs)
 		var entry cache.Entry
 		if entry, miss = cache.Get(ctx, s.dir, key, s.ttl); miss == "" {
-			if result := readEntry(entry); result != nil {
-				if s.opts.Deploying { // a diff may have made the entry before there was a bucket
+			var result *template.Node
+			var note string
+			if result, note, miss = s.read(entry); miss == "" {
+				if s.opts.Deploying { // A diff may have made the entry before there was a bucket.
 					s.share(entry, true)
 				}
-				return result, "read from the cache"
+				return result, "read from the cache" + note
 			}
-			miss = "the entry is damaged"
 		}
 	}
 	if s.bucket != nil {
 		ctx, cancel := context.WithTimeout(ctx, s.timing.call)
 		defer cancel()
 		entry, why := cache.Get(ctx, s.bucket, key, s.ttl)
-		if result := readEntry(entry); result != nil {
-			s.keep(ctx, entry)
-			return result, "read from the cache in the state bucket"
+		if why == "" {
+			var result *template.Node
+			var note string
+			if result, note, why = s.read(entry); why == "" {
+				s.keep(ctx, entry)
+				return result, "read from the cache in the state bucket" + note
+			}
 		}
-		if miss == cache.Absent && why != "" {
+		if miss == cache.Absent {
 			miss = why
 		}
 	}
@@ -164,20 +188,31 @@ func (s *slot) get(ctx context.Context) (*template.Node, string) {
 	return nil, "cache miss: " + string(miss)
 }
 
-func readEntry(entry cache.Entry) *template.Node {
-	var result template.Node
-	if json.Unmarshal(entry.Value, &result) != nil || !result.Is(template.Map) {
-		return nil
+// read returns the result that an entry gives for our template, with a note for the log if it had to be derived.
+func (s *slot) read(entry cache.Entry) (result *template.Node, note string, miss cache.Miss) {
+	var stored expansion
+	if json.Unmarshal(entry.Value, &stored) != nil || !stored.Template.Is(template.Map) {
+		return nil, "", "the entry is damaged"
 	}
-	return &result
+	if slices.Equal(stored.Hashes, s.hashes) {
+		return stored.Template, "", ""
+	}
+	result, err := s.reuse(stored)
+	if err != nil {
+		return nil, "", cache.Miss("an asset changed, and " + err.Error())
+	}
+	return result, ", with new hashes of assets", ""
 }
 
+// put stores a result that a macro gave. A derived one is never stored, so every entry is AWS's own answer.
 func (s *slot) put(ctx context.Context, result *template.Node) {
-	if s.refusal == "" {
-		entry := cache.Entry{Key: s.inputs.Key(), Created: time.Now(), Value: result.CompactJSON()}
-		s.keep(ctx, entry)
-		s.share(entry, false)
+	if s.refusal != "" {
+		return
 	}
+	value, _ := json.Marshal(expansion{s.hashes, result}) // A tree always has a JSON form.
+	entry := cache.Entry{Key: s.inputs.Key(), Created: time.Now(), Value: value}
+	s.keep(ctx, entry)
+	s.share(entry, false)
 }
 
 func (s *slot) keep(ctx context.Context, entry cache.Entry) {

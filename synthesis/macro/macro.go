@@ -227,7 +227,7 @@ func (j *job) run(ctx context.Context) (result *template.Node, outcome string, e
 		result, err = j.expandLocally(ctx)
 		return result, "expanded locally", err
 	}
-	slot := j.cacheSlot()
+	slot := j.cacheSlot(ctx)
 	result, outcome = slot.get(ctx)
 	if result != nil {
 		return keepPositions(result, j.root), outcome, nil

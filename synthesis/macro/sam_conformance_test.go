@@ -56,5 +56,5 @@ Resources:
 func TestLocalSAMGivesTheTranslatorsReason(t *testing.T) {
 	req := request(t, "Transform: AWS::Serverless-2016-10-31\nResources: {F: {Type: AWS::Serverless::Function, Properties: {Colour: red}}}")
 	_, err := newRig(t, sandbox.Options{}).run(req, func(o *Options) { o.LocalOnly = true })
-	wantFailure(t, err, "Resource with id [F] is invalid. property Colour not defined")
+	wantFailure(t, err, "t.yaml:2:63: Transform AWS::Serverless-2016-10-31 failed with: Resource with id [F] is invalid. property Colour not defined")
 }
