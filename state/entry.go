@@ -21,6 +21,10 @@ type Entry struct {
 	Put []*Resource `json:"put,omitempty"`
 	// Good makes a resource part of the last good state.
 	Good *Resource `json:"good,omitempty"`
+	// Remade sets [Change.Remade].
+	Remade bool `json:"remade,omitempty"`
+	// Withdrawing adds to [Record.Withdrawing].
+	Withdrawing []string `json:"withdrawingExports,omitempty"`
 }
 
 // Apply is the one way in which a run changes resources, so replaying a
@@ -33,13 +37,18 @@ func (r *Record) Apply(e Entry) {
 		r.live = map[Address]*Resource{}
 	}
 	if c := r.Change; c != nil {
-		c.Frames, c.Planned = merged(c.Frames, e.Frames), merged(c.Planned, e.Planned)
+		c.Frames = merged(c.Frames, e.Frames)
+		c.Planned = merged(c.Planned, e.Planned)
+		c.Remade = c.Remade || e.Remade
 		if c.Before == nil {
 			c.Before = map[string]*Resource{}
 		}
 		if e.Settled != nil {
 			delete(c.Planned, *e.Settled)
 		}
+	}
+	if len(e.Withdrawing) > 0 {
+		r.Withdrawing = slices.Concat(r.Withdrawing, e.Withdrawing)
 	}
 	for _, token := range e.Drop {
 		r.remove(token)

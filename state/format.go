@@ -11,7 +11,7 @@ import (
 )
 
 // formatVersion is carried by records, journal pages and locks.
-const formatVersion = 1
+const formatVersion = 2
 
 // ErrNewerFormat means that a later release wrote the object.
 var ErrNewerFormat = errors.New("it was written by a newer release of unfold; upgrade to read it")
@@ -83,6 +83,9 @@ func decodePage(data []byte) (*page, error) {
 	if slices.ContainsFunc(p.Entries, func(e Entry) bool { return !e.wellFormed() }) {
 		return nil, errors.New("an entry holds a null")
 	}
+	if p.Version == 1 {
+		p.migrateFrom1()
+	}
 	return p, nil
 }
 
@@ -90,6 +93,9 @@ func decodeRecord(data []byte) (*Record, error) {
 	r := &Record{live: map[Address]*Resource{}}
 	if err := decode(data, r, &r.Version); err != nil {
 		return nil, err
+	}
+	if r.Version == 1 {
+		r.migrateFrom1()
 	}
 	if err := r.check(); err != nil {
 		return nil, err
@@ -100,31 +106,4 @@ func decodeRecord(data []byte) (*Record, error) {
 		}
 	}
 	return r, nil
-}
-
-// check is the integrity test that every record passes before it is written and after it is read.
-func (r *Record) check() error {
-	if r.Name == "" {
-		return errors.New("it names no stack")
-	}
-	if slices.Contains(r.AllFrames(), nil) {
-		return errors.New("a stack in it is null")
-	}
-	held := make(map[Address]bool, len(r.Resources))
-	for token, res := range r.Resources {
-		switch {
-		case res == nil || res.Token != token:
-			return fmt.Errorf("resource %s is filed under the wrong token", token)
-		case res.Address.LogicalID == "" || res.Type == "" || res.Tier == "":
-			return fmt.Errorf("resource %s lacks its address, type or tier", token)
-		case !slices.Contains([]Phase{Creating, Live, Displaced, Obsolete, Retained}, res.Phase):
-			return fmt.Errorf("%s has the unknown phase %q", res.Address, res.Phase)
-		case res.Phase == Live && held[res.Address]:
-			return fmt.Errorf("two live resources have the address %s", res.Address)
-		}
-		if res.Phase == Live {
-			held[res.Address] = true
-		}
-	}
-	return nil
 }

@@ -73,7 +73,7 @@ func TestWhatCannotBeTrustedIsRefused(t *testing.T) {
 		"another stack's": `{"version": 1, "name": "Other"}`, "a null resource": `{"version": 1, "name": "App", "resources": {"a": null}}`,
 		"a null stack":       `{"version": 1, "name": "App", "stacks": {"": null}}`,
 		"one address twice":  `{"version": 1, "name": "App", "resources": {` + live("a") + `,` + live("b") + `}}`,
-		"newer, and changed": `{"resources": [], "version": 2, "name": "App"}`,
+		"newer, and changed": `{"resources": [], "version": 3, "name": "App"}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			stacks := Stacks{NewFolder(t.TempDir()), "1", "r"}

@@ -60,6 +60,7 @@ func (l *Lock) Restore(ctx context.Context, version string) error {
 		// Its pages may be gone or corrupt. The announced steps are enough for the next run to probe.
 		record.Journal = NewToken()
 	}
+	record.Outcome = "restored"
 	_, err = l.write(ctx, record, current.ETag)
 	return err
 }

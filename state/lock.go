@@ -61,16 +61,19 @@ type LockOptions struct {
 	Waiting func(Holder)
 	// NoCreate returns ErrNoBucket rather than make the state bucket.
 	NoCreate bool
+	// Principal is the caller's ARN, which the record keeps.
+	Principal string
 }
 
 // Lock is a lease on one stack, renewed in the background until Release.
 type Lock struct {
-	stacks Stacks
-	name   string
-	alive  *liveness
-	now    func() time.Time
-	lost   context.Context
-	lose   context.CancelCauseFunc
+	stacks    Stacks
+	name      string
+	principal string
+	alive     *liveness
+	now       func() time.Time
+	lost      context.Context
+	lose      context.CancelCauseFunc
 
 	writing sync.Mutex // held across a write of the lock object
 	holder  Holder
@@ -85,7 +88,7 @@ type Lock struct {
 // Lock takes a stack's lock. An attempt under way runs to its end even when
 // ctx ends, so that no lock is left that nobody knows of.
 func (s Stacks) Lock(ctx context.Context, name string, opts LockOptions) (*Lock, error) {
-	l := &Lock{stacks: s, name: name, now: time.Now, holder: me(opts.Operation)}
+	l := &Lock{stacks: s, name: name, principal: opts.Principal, now: time.Now, holder: me(opts.Operation)}
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.alive = announceAlive(l.holder.Nonce)
 	deadline := time.Now().Add(opts.Wait)

@@ -21,6 +21,19 @@ type Record struct {
 	Operation string    `json:"operation"`
 	UpdatedBy string    `json:"updatedBy"`
 	Updated   time.Time `json:"updated"`
+	// Principal is the ARN of the AWS identity that wrote it.
+	Principal string `json:"principal,omitempty"`
+	// Outcome is how the run ended. It is empty in a write that the run went on from.
+	Outcome string `json:"outcome,omitempty"`
+
+	// Digest is that of the approved plan that the last commit applied, if it had one.
+	Digest string `json:"planDigest,omitempty"`
+	// StackIDs holds the IDs that stacks had in CloudFormation, and keep. Any other stack's is derived.
+	StackIDs map[Path]string `json:"stackIds,omitempty"`
+	// Origin says where the assets of a stack that came from CloudFormation are kept.
+	Origin *Origin `json:"origin,omitempty"`
+	// Handover is set while the stack is on its way from or to CloudFormation, or a resource to another stack.
+	Handover *Handover `json:"handover,omitempty"`
 
 	Protected bool `json:"terminationProtection,omitempty"`
 	// DependsOn names the stacks that the app deploys first, so that destroy can order them without it.
@@ -32,6 +45,10 @@ type Record struct {
 	// Lingering holds exports that the template has dropped while another stack
 	// still imports them. Obsolete resources are kept until those have gone.
 	Lingering map[string]string `json:"lingeringExports,omitempty"`
+	// Withdrawing names the exports that a run is about to change or remove. No stack may begin to import them.
+	Withdrawing []string `json:"withdrawingExports,omitempty"`
+	// HeldImports names the exports that obsolete resources may still use, although no template imports them.
+	HeldImports []string `json:"heldImports,omitempty"`
 	// Change is set from the start of a deploy until it commits or is rolled back.
 	Change *Change `json:"change,omitempty"`
 	// Journal names the journal that continues this record. It is set while a
@@ -56,6 +73,8 @@ type Frame struct {
 	Outputs map[string]Output `json:"outputs,omitempty"`
 	// Secrets holds NoEcho values and what was derived from them, so that later runs can mask them.
 	Secrets []string `json:"secrets,omitempty"`
+	// Assets holds the hashes of the assets that the template and its parameters name.
+	Assets []string `json:"assets,omitempty"`
 }
 
 // Question is something that a template reads from outside its stack.
@@ -100,6 +119,9 @@ type Change struct {
 	// Before holds the last good form of each resource that was touched, by
 	// token, and nil for each that the change made.
 	Before map[string]*Resource `json:"before,omitempty"`
+	// Remade says that a rollback has put a new resource in the place of a last good
+	// one, so that others may hold values that no longer exist.
+	Remade bool `json:"remade,omitempty"`
 }
 
 // Phase is where a physical resource stands in its life.
@@ -162,6 +184,18 @@ type Config struct {
 	Tags       map[string]string `json:"stackTags,omitempty"`
 	// Secrets holds the NoEcho values within Properties, so that later runs can mask them.
 	Secrets []string `json:"secrets,omitempty"`
+	// Assets holds the hashes of the assets that the resource uses, even where Properties does not show them.
+	Assets []string `json:"assets,omitempty"`
+}
+
+// LastGood returns a resource as it stood at the last commit, or nil if the change in progress made it.
+func (r *Record) LastGood(token string) *Resource {
+	if r.Change != nil {
+		if before, touched := r.Change.Before[token]; touched {
+			return before
+		}
+	}
+	return r.Resources[token]
 }
 
 // Live returns the resource that an address refers to, or nil.
@@ -184,9 +218,13 @@ func (r *Record) Sorted(phases ...Phase) []*Resource {
 // Clone returns a copy that later entries do not affect.
 func (r *Record) Clone() *Record {
 	c := *r
-	c.Frames, c.Resources, c.live, c.Lingering = maps.Clone(r.Frames), maps.Clone(r.Resources), maps.Clone(r.live), maps.Clone(r.Lingering)
-	if r.Change != nil {
-		c.Change = &Change{maps.Clone(r.Change.Frames), maps.Clone(r.Change.Planned), maps.Clone(r.Change.Before)}
+	c.Frames = maps.Clone(r.Frames)
+	c.Resources = maps.Clone(r.Resources)
+	c.Lingering = maps.Clone(r.Lingering)
+	c.StackIDs = maps.Clone(r.StackIDs)
+	c.live = maps.Clone(r.live)
+	if change := r.Change; change != nil {
+		c.Change = &Change{Frames: maps.Clone(change.Frames), Planned: maps.Clone(change.Planned), Before: maps.Clone(change.Before), Remade: change.Remade}
 	}
 	return &c
 }

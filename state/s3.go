@@ -170,7 +170,7 @@ func (s *S3Store) List(ctx context.Context, prefix string) ([]Listed, error) {
 			return nil, s.explain(prefix, err)
 		}
 		for _, o := range page.Contents {
-			all = append(all, Listed{Key: aws.ToString(o.Key), Modified: aws.ToTime(o.LastModified)})
+			all = append(all, Listed{Key: aws.ToString(o.Key), Modified: aws.ToTime(o.LastModified), ETag: ETag(aws.ToString(o.ETag))})
 		}
 	}
 	return all, nil

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +45,9 @@ type Snapshot struct {
 
 // Exists reports whether the stack has a stored record.
 func (s *Snapshot) Exists() bool { return s.etag != Absent }
+
+// ETag identifies the stored record.
+func (s *Snapshot) ETag() ETag { return s.etag }
 
 // Read returns a stack's state without taking its lock. A stack that has none gives an empty record.
 func (s Stacks) Read(ctx context.Context, name string) (*Snapshot, error) {
@@ -140,16 +145,25 @@ func (s Stacks) unreadable(name, key string, cause error) error {
 
 // Names lists the stacks that have a record.
 func (s Stacks) Names(ctx context.Context) ([]string, error) {
+	tags, err := s.ETags(ctx)
+	return slices.Sorted(maps.Keys(tags)), err
+}
+
+// ETags returns, by stack name, what a listing says of each record's version.
+func (s Stacks) ETags(ctx context.Context) (map[string]ETag, error) {
 	listed, err := s.Store.List(ctx, s.folder(recordPrefix))
-	var names []string
+	tags := make(map[string]ETag, len(listed))
 	for _, l := range listed {
 		file, isRecord := strings.CutSuffix(strings.TrimPrefix(l.Key, s.folder(recordPrefix)), ".json")
 		if name, err := url.PathUnescape(file); isRecord && err == nil {
-			names = append(names, name)
+			tags[name] = l.ETag
 		}
 	}
-	return names, err
+	return tags, err
 }
+
+// Location is how a user would name a stack's record.
+func (s Stacks) Location(name string) string { return s.Store.Location(s.key(recordPrefix, name)) }
 
 // All reads every stack's state, sorted by name. It returns those that it could read even beside an error.
 func (s Stacks) All(ctx context.Context) ([]*Record, error) {

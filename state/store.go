@@ -47,6 +47,8 @@ type Listed struct {
 	Key      string
 	Version  string
 	Modified time.Time
+	// ETag is set by List, if the store knows it without reading the object.
+	ETag ETag
 }
 
 // Store holds objects by key. Reads never create anything.

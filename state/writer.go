@@ -67,6 +67,23 @@ func (l *Lock) Open(ctx context.Context, seen *Snapshot) (w *Writer, same bool, 
 	return w, snap == seen, nil
 }
 
+// Assume is Open without the second read, for a snapshot that was read while the lock
+// was being taken. It returns nil for one that needs Open. If another run wrote the
+// record in between, the first Save fails with ErrConflict, and changes nothing.
+func (l *Lock) Assume(ctx context.Context, seen *Snapshot) *Writer {
+	if !seen.Exists() || seen.Journal != "" {
+		return nil
+	}
+	return &Writer{lock: l, ctx: context.WithoutCancel(ctx), etag: seen.etag, record: seen.Clone()}
+}
+
+// ETag identifies the record as it was last read or saved.
+func (w *Writer) ETag() ETag {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.etag
+}
+
 // View calls read with the current record, which it must neither change nor keep.
 func (w *Writer) View(read func(*Record)) {
 	w.mu.Lock()
@@ -152,6 +169,7 @@ func (w *Writer) Save(journal bool, edit func(*Record)) error {
 	defer w.io.Unlock()
 	next := w.Record()
 	old := next.Journal
+	next.Outcome = ""
 	if edit != nil {
 		edit(next)
 	}
@@ -197,8 +215,12 @@ func (l *Lock) write(ctx context.Context, r *Record, was ETag) (ETag, error) {
 		}
 		return Absent, store.Delete(ctx, key, was)
 	}
-	r.Version, r.Nonce, r.Updated = formatVersion, NewToken(), time.Now().UTC().Truncate(time.Second)
-	r.Operation, r.UpdatedBy = l.holder.Operation, l.holder.User+"@"+l.holder.Host
+	r.Version = formatVersion
+	r.Nonce = NewToken()
+	r.Updated = time.Now().UTC().Truncate(time.Second)
+	r.Operation = l.holder.Operation
+	r.UpdatedBy = l.holder.User + "@" + l.holder.Host
+	r.Principal = l.principal
 	if err := r.check(); err != nil {
 		return "", fmt.Errorf("refusing to write an inconsistent record: %w", err)
 	}
