@@ -90,6 +90,7 @@ Resources:
 }
 
 func TestStacks(t *testing.T) {
+	t.Setenv("UNFOLD_PYTHON", "no-such-python")
 	ctx, s := t.Context(), testkit.Start(t)
 	c := cfn.NewFromConfig(s.Config)
 	for i := range 100 {
@@ -105,7 +106,7 @@ func TestStacks(t *testing.T) {
 	in.ClientToken = new("token")
 	id := must(c.CreateChangeSet(ctx, in)).Id
 	equal(t, must(c.CreateChangeSet(ctx, in)).Id, id)
-	equal(t, strings.Contains(*must(c.DescribeChangeSet(ctx, &cfn.DescribeChangeSetInput{ChangeSetName: id})).StatusReason, "the sandbox runs only"), true)
+	equal(t, strings.Contains(*must(c.DescribeChangeSet(ctx, &cfn.DescribeChangeSetInput{ChangeSetName: id})).StatusReason, "(pip install aws-sam-translator)"), true)
 	list := &cfn.ListStacksInput{StackStatusFilter: []types.StackStatus{"REVIEW_IN_PROGRESS"}}
 	list.NextToken = must(c.ListStacks(ctx, list)).NextToken
 	equal(t, *must(c.ListStacks(ctx, list)).StackSummaries[0].StackName, "scratch")
