@@ -12,9 +12,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/subprocess"
 )
 
 // The app is told that it runs under the CDK CLI whose assemblies we last checked against.
@@ -22,9 +22,6 @@ const (
 	assemblyVersion = "55.0.0"
 	cliVersion      = "2.1149.0"
 )
-
-// programGrace is how long a cancelled program has to end.
-const programGrace = 2 * time.Second
 
 // command tells a mistyped folder from a command, and runs a bare script through Node as the CDK CLI does.
 func (r *run) command(app string) (string, error) {
@@ -74,11 +71,13 @@ func (r *run) synthesize(ctx context.Context, env []string) (*Assembly, error) {
 		return nil, inputErrorf("making the output folder: %w", err)
 	}
 	// Otherwise an app that writes nothing would have us deploy its last assembly.
-	if err := os.Remove(filepath.Join(outDir, manifestFile)); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, &AppError{err}
+	for _, name := range []string{manifestFile, validationReportFile} {
+		if err := os.Remove(filepath.Join(outDir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return nil, &AppError{err}
+		}
 	}
 	env = append(slices.Clip(env), "CDK_OUTDIR="+outDir)
-	inline, overflow := splitContext(r.project.Context, env)
+	inline, overflow := splitContext(r.settings.Context, env)
 	env = append(env, "CDK_CONTEXT_JSON="+string(mustJSON(inline)))
 	if len(overflow) > 0 {
 		f, err := os.CreateTemp("", "unfold-context-*.json")
@@ -122,8 +121,8 @@ func splitContext(all map[string]json.RawMessage, env []string) (inline, overflo
 }
 
 func (r *run) shell(ctx context.Context, command string, env []string) error {
-	cmd, output := shellCommand(ctx, command), &tail{}
-	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Dir, env, programGrace
+	cmd, output := shellCommand(ctx, command), &subprocess.Tail{}
+	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Dir, env, subprocess.Grace
 	if cmd.Stdout = r.Stderr; r.Stderr == nil {
 		cmd.Stdout = output
 	}
@@ -134,14 +133,3 @@ func (r *run) shell(ctx context.Context, command string, env []string) error {
 	}
 	return nil
 }
-
-// tail keeps the end of a program's output, for an error message.
-type tail struct{ kept []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(0, len(t.kept)-4096):]
-	return len(p), nil
-}
-
-func (t *tail) String() string { return strings.TrimRight("\n"+string(t.kept), " \r\n") }

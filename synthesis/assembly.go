@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
+	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/internal/event"
 )
 
@@ -22,7 +24,11 @@ type Assembly struct {
 
 	missing []missingContext
 	events  event.Sink
+	lock    *dirlock.Lock
 }
+
+// Close frees the lock that [Options.Lock] took. The assembly must not be used afterwards.
+func (a *Assembly) Close() { a.lock.Release() }
 
 // Stack is one stack of an assembly.
 type Stack struct {
@@ -41,13 +47,18 @@ type Stack struct {
 	Messages              []Message
 	// ConstructPaths maps a logical ID to the construct that made it. Nested stacks' IDs are here too.
 	ConstructPaths map[string]string
+	// Packaging steers [Stack.Prepare]. Set it before that is called.
+	Packaging Packaging
+	// NameIsDefault says that a plain template's stack was given no name, and has its file's.
+	NameIsDefault bool
 
-	staged         bool     // it is in a stage
-	plain          bool     // it is from FromTemplate
-	outDir         string   // the assembly's Dir
-	assetManifests []string // paths
-	bootstrapParam string   // the SSM parameter that holds the version of CDK's bootstrap
-	unsupported    string   // why it cannot be deployed, if so
+	staged         bool                      // it is in a stage
+	plain          bool                      // it is from FromTemplate
+	outDir         string                    // the assembly's Dir
+	assetManifests []string                  // paths
+	bootstrapParam string                    // the SSM parameter that holds the version of CDK's bootstrap
+	unsupported    string                    // why it cannot be deployed, if so
+	latest         *atomic.Pointer[Prepared] // what Prepare last returned
 }
 
 // Level says how much a Message matters.
@@ -106,7 +117,8 @@ func FromTemplate(path, stackName, outDir string) (*Assembly, error) {
 	case info.IsDir():
 		return nil, inputErrorf("%s is a folder, not a template; for a cloud assembly use --app", path)
 	}
-	if stackName == "" {
+	nameIsDefault := stackName == ""
+	if nameIsDefault {
 		base := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".template")
 		stackName = strings.Trim(notInStackName.ReplaceAllString(base, "-"), "-")
 		if checkStackName(stackName) != nil {
@@ -120,7 +132,7 @@ func FromTemplate(path, stackName, outDir string) (*Assembly, error) {
 		outDir = defaultOutDir
 	}
 	return &Assembly{Dir: outDir, Stacks: []*Stack{{
-		ID: stackName, Name: stackName, TemplateFile: path, plain: true, outDir: outDir,
+		ID: stackName, Name: stackName, TemplateFile: path, plain: true, outDir: outDir, NameIsDefault: nameIsDefault, latest: &atomic.Pointer[Prepared]{},
 		Parameters: map[string]string{}, Tags: map[string]string{},
 	}}}, nil
 }

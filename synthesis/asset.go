@@ -10,8 +10,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/awsx"
-	"github.com/unfold/unfold/synthesis/internal/archive"
+	"github.com/unfold/unfold/internal/project"
 	"github.com/unfold/unfold/synthesis/internal/role"
 	"github.com/unfold/unfold/template"
 )
@@ -28,6 +29,10 @@ type asset struct {
 	dir  string // what the source's paths are relative to
 	file fileSource
 	img  imageSource
+	// localImage names an image that the Docker engine already holds.
+	localImage string
+	// noRegistry says that the account is a stand-in to which no image can be pushed.
+	noRegistry bool
 
 	// A plain template's asset has been read already, to make its key.
 	content *archive.Source
@@ -85,13 +90,14 @@ var defaultStore = regexp.MustCompile(`^cdk-([A-Za-z0-9_-]{1,10}?)-(?:container-
 // qualifiers of the CDK buckets and repositories that ours stand in for.
 func (p *Prepared) readAssets(path string) (qualifiers []string, err error) {
 	var m struct{ Files, DockerImages map[string]assetEntry }
-	if err := readJSON(path, &m); err != nil {
+	if err := project.ReadJSON(path, &m); err != nil {
 		return nil, err
 	}
 	for i, entries := range []map[string]assetEntry{m.Files, m.DockerImages} {
 		for _, id := range slices.Sorted(maps.Keys(entries)) {
 			entry := entries[id]
-			source := asset{place: place{image: i == 1}, label: cmp.Or(entry.DisplayName, id), stack: p.stack.Name, dir: filepath.Dir(path)}
+			source := asset{place: place{image: i == 1}, label: cmp.Or(entry.DisplayName, id), stack: p.stack.Name, dir: filepath.Dir(path),
+				noRegistry: p.stack.Packaging.NoRegistry}
 			if err := source.readSource(entry.Source); err != nil {
 				return nil, fmt.Errorf("%s: asset %q: %w", path, source.label, err)
 			}

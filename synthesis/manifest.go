@@ -1,7 +1,6 @@
 package synthesis
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"github.com/unfold/unfold/internal/project"
 )
 
 const (
@@ -59,26 +61,6 @@ type metadata map[string][]struct {
 	Data json.RawMessage
 }
 
-// readJSON words a fault with its line and column.
-func readJSON(path string, into any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
-	if err = json.Unmarshal(data, into); err == nil {
-		return nil
-	}
-	var offset int64
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset = syntax.Offset
-	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, err = mismatch.Offset, fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the document"), mismatch.Value)
-	}
-	before := data[:max(0, min(int(offset)-1, len(data)))]
-	return fmt.Errorf("%s:%d:%d: %w", path, bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n'), err)
-}
-
 // within joins a name from a manifest to its folder, and refuses one that leads out of it.
 func within(dir, field, name string) (string, error) {
 	local := filepath.Clean(filepath.FromSlash(name))
@@ -94,6 +76,9 @@ func readAssembly(dir string) (*Assembly, error) {
 	if err == nil {
 		a.Stacks, err = ordered(stacks)
 	}
+	if err == nil {
+		err = a.readValidationReport()
+	}
 	return a, err
 }
 
@@ -101,7 +86,7 @@ func readAssembly(dir string) (*Assembly, error) {
 func (a *Assembly) read(dir string, depth int) ([]*Stack, error) {
 	path := filepath.Join(dir, manifestFile)
 	var m manifest
-	switch err := readJSON(path, &m); {
+	switch err := project.ReadJSON(path, &m); {
 	case errors.Is(err, os.ErrNotExist):
 		return nil, fmt.Errorf("%s is not a cloud assembly: it has no %s", dir, manifestFile)
 	case err != nil:
@@ -162,7 +147,7 @@ func (a *Assembly) readArtifact(dir, id string, art artifact, depth int) (stacks
 	s := &Stack{
 		ID: cmp.Or(art.DisplayName, id), Name: cmp.Or(p.StackName, id), Parameters: map[string]string{}, Tags: map[string]string{},
 		TerminationProtection: p.TerminationProtection, NotificationARNs: p.NotificationARNs, ConstructPaths: map[string]string{},
-		staged: depth > 0, outDir: a.Dir, bootstrapParam: p.BootstrapStackVersionSsmParameter,
+		staged: depth > 0, outDir: a.Dir, bootstrapParam: p.BootstrapStackVersionSsmParameter, latest: &atomic.Pointer[Prepared]{},
 	}
 	maps.Copy(s.Parameters, p.Parameters)
 	maps.Copy(s.Tags, p.Tags)
@@ -192,7 +177,7 @@ func (s *Stack) readMetadata(dir string, art artifact) error {
 	var more metadata
 	path, err := within(dir, "additionalMetadataFile", art.AdditionalMetadataFile)
 	if err == nil {
-		err = readJSON(path, &more)
+		err = project.ReadJSON(path, &more)
 	}
 	s.addMetadata(more)
 	return err

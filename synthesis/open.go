@@ -12,10 +12,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/synthesis/internal/lookup"
 )
@@ -42,27 +44,40 @@ type Options struct {
 	Events  event.Sink
 	// Stderr receives all that the app prints. If it is nil, the end of that goes into the error.
 	Stderr io.Writer
+
+	// Lock takes the CDK CLI's locks on the assembly's folder until [Assembly.Close], and waits for
+	// at most LockTimeout if another run holds them.
+	Lock        bool
+	LockTimeout time.Duration
+	// NoLookups makes it an error for the app to lack context.
+	NoLookups bool
+	// Bundle limits the stacks whose assets the app bundles. If it is nil, the app bundles them all.
+	Bundle *Selection
+	// NamesOnly is for a caller who wants only the stacks' names and environments. The app bundles
+	// and stages nothing, and writes to a temporary folder that is gone when Open returns.
+	NamesOnly bool
 }
 
 // Open reads an assembly's folder, or runs an app until it lacks no context. Answers to lookups are
-// saved in cdk.context.json. Apart from ctx's own, its error is an *InputError or an *AppError.
+// saved in cdk.context.json. Apart from ctx's own and that of a lock which another run holds, its
+// error is an *InputError or an *AppError.
 func Open(ctx context.Context, opts Options) (*Assembly, error) {
 	if opts.App != "" && isDir(opts.path(opts.App)) {
-		return opts.readFolder(opts.path(opts.App))
+		return opts.readFolder(ctx, opts.path(opts.App))
 	}
-	project, err := readProject(opts)
+	settings, err := readAppSettings(opts)
 	if err != nil {
 		return nil, &InputError{err}
 	}
-	command := cmp.Or(opts.App, project.App)
+	command := cmp.Or(opts.App, settings.App)
 	switch {
 	case command == "":
 		return nil, inputErrorf("nothing to work on: pass --app or --template, or run in a folder whose cdk.json names an app")
 	case isDir(opts.path(command)):
-		return opts.readFolder(opts.path(command))
+		return opts.readFolder(ctx, opts.path(command))
 	}
-	r := &run{Options: opts, project: project, failed: map[string]error{}}
-	r.OutDir = opts.path(cmp.Or(opts.OutDir, project.Output, defaultOutDir))
+	r := &run{Options: opts, settings: settings, failed: map[string]error{}}
+	r.OutDir = opts.path(cmp.Or(opts.OutDir, settings.Output, defaultOutDir))
 	if r.App, err = r.command(command); err != nil {
 		return nil, err
 	}
@@ -72,7 +87,50 @@ func Open(ctx context.Context, opts Options) (*Assembly, error) {
 		}
 		return opts.Session(ctx)
 	})
-	done := opts.Events.Task("", "synthesis")
+	switch {
+	case opts.NamesOnly:
+		return r.inTemporaryFolder(ctx)
+	case opts.Lock:
+		return r.underLock(ctx)
+	}
+	return r.asTask(ctx)
+}
+
+func (r *run) inTemporaryFolder(ctx context.Context) (_ *Assembly, err error) {
+	if r.OutDir, err = os.MkdirTemp("", "unfold-names-"); err != nil {
+		return nil, &AppError{err}
+	}
+	defer os.RemoveAll(r.OutDir)
+	r.Bundle = &Selection{None: true}
+	return r.asTask(ctx)
+}
+
+// underLock writes the assembly as its folder's only user, and then keeps a reader's lock.
+func (r *run) underLock(ctx context.Context) (*Assembly, error) {
+	writing, err := dirlock.Write(ctx, r.OutDir, r.LockTimeout)
+	if err != nil {
+		return nil, lockFailure(ctx, err)
+	}
+	defer writing.Release()
+	a, err := r.asTask(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if a.lock, err = writing.Downgrade(); err != nil {
+		return nil, lockFailure(ctx, err)
+	}
+	return a, nil
+}
+
+func lockFailure(ctx context.Context, err error) error {
+	if _, busy := errors.AsType[*dirlock.BusyError](err); busy || ctx.Err() != nil {
+		return err
+	}
+	return inputErrorf("locking the assembly's folder: %w", err)
+}
+
+func (r *run) asTask(ctx context.Context) (*Assembly, error) {
+	done := r.Events.Task("", "synthesis")
 	a, err := r.settle(ctx)
 	if err != nil {
 		done("failed")
@@ -94,12 +152,21 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (o Options) readFolder(dir string) (*Assembly, error) {
+func (o Options) readFolder(ctx context.Context, dir string) (_ *Assembly, err error) {
+	var lock *dirlock.Lock
+	if o.Lock {
+		if lock, err = dirlock.Read(ctx, dir, o.LockTimeout); err != nil {
+			return nil, lockFailure(ctx, err)
+		}
+	}
 	a, err := readAssembly(dir)
 	if err != nil {
+		lock.Release()
 		return nil, &InputError{err}
 	}
+	a.lock = lock
 	if len(a.missing) > 0 {
+		a.Close()
 		return nil, inputErrorf("the assembly in %s holds dummy values, as its app lacked the context %s; pass the app's command as --app", dir, a.missing[0].Key)
 	}
 	if len(o.Context) > 0 {
@@ -112,20 +179,25 @@ func (o Options) readFolder(dir string) (*Assembly, error) {
 // run is one Open of an app's command.
 type run struct {
 	Options
-	project *project
-	session func() (*awsx.Session, error)
-	failed  map[string]error // lookups, by key
+	settings *appSettings
+	session  func() (*awsx.Session, error)
+	failed   map[string]error // lookups, by key
 }
 
 func (r *run) settle(ctx context.Context) (*Assembly, error) {
 	env := r.environment(ctx)
-	if r.project.Build != "" {
-		if err := r.shell(ctx, r.project.Build, env); err != nil {
+	if r.settings.Build != "" {
+		if err := r.shell(ctx, r.settings.Build, env); err != nil {
 			return nil, err
 		}
 	}
 	asked := map[string]bool{}
+	_, bundlingIsSet := r.settings.Context[bundlingKey] // The project's own choice stands.
+	bundled := r.Bundle.firstGuess(r.OutDir)
 	for range maxRuns {
+		if !bundlingIsSet {
+			r.settings.Context[bundlingKey] = mustJSON(bundled)
+		}
 		a, err := r.synthesize(ctx, env)
 		if err != nil {
 			return nil, err
@@ -136,10 +208,12 @@ func (r *run) settle(ctx context.Context) (*Assembly, error) {
 				asked[m.Key], fresh = true, append(fresh, m)
 			}
 		}
-		if len(fresh) == 0 {
+		unbundled := r.Bundle.leftOut(a, bundled)
+		if len(fresh) == 0 && len(unbundled) == 0 {
 			a.events = r.Events
 			return a, r.checkSettled(a)
 		}
+		bundled = append(bundled, unbundled...)
 		if err := r.lookUp(ctx, fresh); err != nil {
 			return nil, &AppError{err}
 		}
@@ -166,7 +240,13 @@ func (r *run) checkSettled(a *Assembly) error {
 }
 
 func (r *run) lookUp(ctx context.Context, missing []missingContext) error {
+	if len(missing) == 0 {
+		return nil
+	}
 	for _, m := range missing {
+		if r.NoLookups {
+			return fmt.Errorf("the app needs the context %s, and lookups are turned off: run without --no-lookups, and commit %s", m.Key, contextFile)
+		}
 		if !lookup.Knows(m.Provider) {
 			return fmt.Errorf("the app needs the context %s from the provider %q, which unfold lacks; run cdk synth once to put it in %s", m.Key, m.Provider, contextFile)
 		}
@@ -194,11 +274,11 @@ func (r *run) lookUp(ctx context.Context, missing []missingContext) error {
 	for i, m := range missing {
 		if failures[i] == nil {
 			found[m.Key] = answers[i]
-			r.project.Context[m.Key] = answers[i]
+			r.settings.Context[m.Key] = answers[i]
 			continue
 		}
 		r.failed[m.Key] = errors.New("looking up " + m.Key + ": " + awsx.Explain(failures[i]))
-		r.project.Context[m.Key] = mustJSON(map[string]any{"$providerError": r.failed[m.Key].Error(), "$dontSaveContext": true})
+		r.settings.Context[m.Key] = mustJSON(map[string]any{"$providerError": r.failed[m.Key].Error(), "$dontSaveContext": true})
 	}
 	return saveContext(r.path(contextFile), found)
 }

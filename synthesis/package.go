@@ -12,18 +12,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unfold/unfold/synthesis/internal/archive"
+	"github.com/unfold/unfold/internal/archive"
+	"github.com/unfold/unfold/internal/build"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
 
 // packager turns the local paths of a plain template, and of those nested in it, into assets.
 type packager struct {
-	ctx    context.Context
 	stack  *Stack
 	env    template.Env
 	packed map[packKey]*asset
 	open   []os.FileInfo // the templates in progress, outermost first
+	// builder is made for the first build.
+	builder *build.Builder
 }
 
 type packKey struct {
@@ -31,11 +33,15 @@ type packKey struct {
 	content content
 }
 
-// packaging is the work on one template file.
-type packaging struct {
-	*packager
-	*Prepared
-	dir    string
+// templateFile is the work of packaging one template.
+type templateFile struct {
+	packager *packager
+	prepared *Prepared
+	root     *template.Node
+	dir      string
+	values   *values
+	// built holds the assets of the slots whose sources have been built.
+	built  map[*template.Node]*asset
 	faults template.Diagnostics
 }
 
@@ -45,7 +51,23 @@ type slot struct {
 	node *template.Node
 }
 
-func (k *packager) template(path string) (*Prepared, error) {
+func (s slot) isLocal() bool { return s.node.Is(template.String) && isLocal(s.node.Text) }
+
+func (s *Stack) preparePlain(ctx context.Context, env template.Env) (*Prepared, error) {
+	k := &packager{stack: s, env: env, packed: map[packKey]*asset{}}
+	p, err := k.template(ctx, s.TemplateFile, s.parameterValues)
+	switch _, buildFailed := errors.AsType[*build.FailedError](err); {
+	case err == nil:
+		return p, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case buildFailed:
+		return nil, &AppError{err}
+	}
+	return nil, &InputError{err}
+}
+
+func (k *packager) template(ctx context.Context, path string, parameters parameterSource) (*Prepared, error) {
 	root, err := template.Load(path)
 	if err != nil {
 		return nil, err
@@ -60,43 +82,45 @@ func (k *packager) template(path string) (*Prepared, error) {
 	k.open = append(k.open, info)
 	defer func() { k.open = k.open[:len(k.open)-1] }()
 
-	g := &packaging{packager: k, Prepared: &Prepared{Root: root, stack: k.stack, env: k.env}, dir: filepath.Dir(path)}
-	g.unroll(root.Get("Resources"))
-	g.defaultCode()
-	g.warnOfBuilds()
-	slots := append(resourceSlots(root.Get("Resources")), includeSlots(root)...)
-	for _, section := range root.Get("Globals").Members() {
-		slots = append(slots, typeSlots("AWS::Serverless::"+section.Key, section.Value)...)
+	f := &templateFile{packager: k, prepared: &Prepared{Root: root, stack: k.stack, env: k.env}, root: root, dir: filepath.Dir(path),
+		values: &values{root: root, env: k.env, parameters: parameters}, built: map[*template.Node]*asset{}}
+	f.unroll(ctx, root.Get("Resources"))
+	f.defaultCode()
+	f.packImages(ctx)
+	if err := f.buildSources(ctx); err != nil {
+		return nil, err
 	}
-	for _, s := range slots {
-		if s.node.Is(template.String) && isLocal(s.node.Text) && !g.faults.HasErrors() {
-			g.pack(s)
+	if err := f.packSlots(ctx); err != nil {
+		return nil, err
+	}
+	if k.stack.Packaging.KeepGoing {
+		f.prepared.Warnings = append(f.prepared.Warnings, f.faults...)
+		return f.prepared, nil
+	}
+	return f.prepared, cmp.Or(f.values.err, f.faults.Err())
+}
+
+func (f *templateFile) packSlots(ctx context.Context) error {
+	var failures []error
+	packAll := func(slots []slot, owner resource) {
+		for _, s := range slots {
+			if s.isLocal() {
+				failures = append(failures, f.pack(ctx, s, owner))
+			}
 		}
 	}
-	return g.Prepared, g.faults.Err()
+	for _, r := range resourcesIn(f.root.Get("Resources"), nil) {
+		packAll(r.slots(), r)
+	}
+	packAll(includeSlots(f.root), resource{})
+	for _, section := range f.root.Get("Globals").Members() {
+		packAll(typeSlots("AWS::Serverless::"+section.Key, section.Value), resource{})
+	}
+	return errors.Join(failures...)
 }
 
 func isLocal(value string) bool {
 	return !strings.Contains(value, "://") && !strings.Contains(value, "{{resolve:")
-}
-
-// eachResource visits the resources of a section, with those in the bodies of its loops.
-func eachResource(section *template.Node, visit func(template.Field)) {
-	for _, f := range section.Members() {
-		if isLoop(f) {
-			eachResource(f.Value.Items[2], visit)
-		} else {
-			visit(f)
-		}
-	}
-}
-
-func resourceSlots(section *template.Node) (slots []slot) {
-	eachResource(section, func(r template.Field) {
-		resourceType, _ := r.Value.Get("Type").Scalar()
-		slots = append(slots, typeSlots(resourceType, r.Value.Get("Properties"))...)
-	})
-	return slots
 }
 
 func typeSlots(resourceType string, properties *template.Node) (slots []slot) {
@@ -134,78 +158,95 @@ func includeSlots(root *template.Node) (slots []slot) {
 }
 
 // defaultCode gives a SAM function that names no code the template's own folder, as SAM's tools do.
-func (g *packaging) defaultCode() {
-	globals := g.Root.Get("Globals", "Function")
-	if len(includeSlots(g.Root.Get("Globals"))) > 0 {
+func (f *templateFile) defaultCode() {
+	globals := f.root.Get("Globals", "Function")
+	if len(includeSlots(f.root.Get("Globals"))) > 0 {
 		return // The snippet may name it.
 	}
-	eachResource(g.Root.Get("Resources"), func(r template.Field) {
-		properties := r.Value.Get("Properties")
-		given := slices.ContainsFunc([]string{"CodeUri", "InlineCode", "ImageUri", "Fn::Transform"}, func(key string) bool {
-			return properties.Get(key) != nil || globals.Get(key) != nil
-		})
-		packageType, _ := properties.Get("PackageType").Scalar()
-		if resourceType, _ := r.Value.Get("Type").Scalar(); resourceType == serverlessFunction && properties.Is(template.Map) && !given && packageType != "Image" {
-			properties.Set("CodeUri", template.NewString("."))
+	for _, r := range resourcesIn(f.root.Get("Resources"), nil) {
+		if r.inheritsCode(globals) && globals.Get("CodeUri") == nil {
+			r.properties().Set("CodeUri", template.NewString("."))
 		}
-	})
+	}
 }
 
-func (g *packaging) path(written string) string {
+func (f *templateFile) path(written string) string {
 	if filepath.IsAbs(written) {
 		return written
 	}
-	return filepath.Join(g.dir, filepath.FromSlash(written))
+	return filepath.Join(f.dir, filepath.FromSlash(written))
 }
 
-func (g *packaging) pack(s slot) {
-	a, err := g.asset(packKey{g.path(s.node.Text), s.content})
+// pack replaces a local path with the place of its asset. It returns only a failed build: other faults are noted.
+func (f *templateFile) pack(ctx context.Context, s slot, owner resource) error {
+	a := f.built[s.node]
+	var err error
+	if a == nil {
+		a, err = f.packager.asset(ctx, packKey{f.path(s.node.Text), s.content}, f.parametersFor(owner))
+	}
+	if _, buildFailed := errors.AsType[*build.FailedError](err); buildFailed {
+		return err
+	}
 	if inner, ok := errors.AsType[template.Diagnostics](err); ok {
-		g.faults = append(g.faults, inner...)
-		return
+		f.faults = append(f.faults, inner...)
 	} else if err != nil {
-		g.faults.Errorf(s.node.Pos, "%s: %v", s.property, err)
-		return
+		f.faults.Errorf(s.node.Pos, "%s: %v", s.property, err)
 	}
-	if !slices.Contains(g.assets, a) {
-		if g.assets = append(g.assets, a); a.nested != nil {
-			g.assets, g.Warnings = append(g.assets, a.nested.assets...), append(g.Warnings, a.nested.Warnings...)
-		}
+	at := place{store: storeName(f.packager.env), id: "absent"} // This lets the rest of the template be checked.
+	if err == nil {
+		at = a.place
+		f.use(a, s.node.Pos)
 	}
-	value, env := template.NewString("s3://"+a.store+"/"+a.id), g.Prepared.env
-	if s.https {
-		value.Text = fmt.Sprintf("https://s3.%s.%s/%s/%s", cmp.Or(env.Region, "${AWS::Region}"), cmp.Or(env.URLSuffix, "${AWS::URLSuffix}"), a.store, a.id)
+	value := template.NewString("s3://" + at.store + "/" + at.id)
+	if env := f.packager.env; s.https {
+		value.Text = fmt.Sprintf("https://s3.%s.%s/%s/%s", cmp.Or(env.Region, "${AWS::Region}"), cmp.Or(env.URLSuffix, "${AWS::URLSuffix}"), at.store, at.id)
 	} else if s.bucket != "" {
-		value = template.NewMap(template.Field{Key: s.bucket, Value: template.NewString(a.store)}, template.Field{Key: s.key, Value: template.NewString(a.id)})
+		value = template.NewMap(template.Field{Key: s.bucket, Value: template.NewString(at.store)}, template.Field{Key: s.key, Value: template.NewString(at.id)})
 	}
 	*s.node = *value.At(s.node.Pos)
+	return nil
 }
 
-// asset reads a path, once, to name it by its content.
-func (k *packager) asset(from packKey) (*asset, error) {
+// use adds an asset to those that the template needs.
+func (f *templateFile) use(a *asset, pos template.Pos) {
+	p := f.prepared
+	if slices.Contains(p.assets, a) {
+		return
+	}
+	p.assets = append(p.assets, a)
+	if a.nested != nil {
+		p.assets = append(p.assets, a.nested.assets...)
+		p.Warnings = append(p.Warnings, a.nested.Warnings...)
+	}
+	if name := a.dotenvFile(); name != "" {
+		p.Warnings.Warnf(pos, "the zip of %s holds %s, which anyone who can read the code can read; to leave it out, list it in %s", a.label, name, archive.IgnoreFile)
+	}
+}
+
+func (k *packager) newAsset(path string) *asset {
+	return &asset{place: place{store: storeName(k.env)}, label: path, stack: k.stack.Name, region: k.env.Region, ours: true, file: fileSource{Path: path}}
+}
+
+// asset reads a path, once, to name it by its content. If it is a template, parameters gives its values.
+func (k *packager) asset(ctx context.Context, from packKey, parameters parameterSource) (*asset, error) {
 	if a := k.packed[from]; a != nil {
 		return a, nil
 	}
 	info, err := os.Stat(from.path)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("%s does not exist", from.path)
-	} else if err = cmp.Or(err, k.ctx.Err()); err != nil {
+	} else if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	a := &asset{place: place{store: storeName(k.env)}, label: from.path, stack: k.stack.Name, region: k.env.Region, ours: true, file: fileSource{Path: from.path}}
+	a := k.newAsset(from.path)
 	suffix := ".zip"
 	switch {
 	case info.IsDir() && (from.content == asFile || from.content == asTemplate):
 		return nil, fmt.Errorf("%s is a folder, but a file is needed", from.path)
 	case from.content == asTemplate:
-		if a.nested, err = k.template(from.path); err != nil {
-			return nil, err
-		}
-		a.id, k.packed[from] = fmt.Sprintf("%x.template", sha256.Sum256(a.nested.Root.CompactJSON())), a
-		return a, nil
-	case info.IsDir() || from.content == asZip && !isZip(from.path):
-		// Our own folders change with every run, and would change the code with them.
-		a.content, err = archive.Zip(from.path, k.stack.outDir, ".unfold", filepath.Join(from.path, ".unfold"))
+		return k.templateAsset(ctx, from, parameters)
+	case info.IsDir() || (from.content == asZip && !isZip(from.path)):
+		a.content, err = archive.Select(from.path, k.stack.codeFilter())
 		a.file.Packaging = "zip"
 	default:
 		a.content, err = archive.File(from.path)
@@ -213,17 +254,40 @@ func (k *packager) asset(from packKey) (*asset, error) {
 			suffix = ""
 		}
 	}
+	if err == nil {
+		err = a.nameByContent(suffix)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if a.content.Empty() {
-		return nil, fmt.Errorf("%s holds no file", from.path)
-	}
-	if a.digest, err = a.content.Digest(); err != nil {
+	k.packed[from] = a
+	return a, nil
+}
+
+func (k *packager) templateAsset(ctx context.Context, from packKey, parameters parameterSource) (a *asset, err error) {
+	usesParameters := false
+	a = k.newAsset(from.path)
+	a.nested, err = k.template(ctx, from.path, func(ctx context.Context) (template.Inputs, error) {
+		usesParameters = true
+		return parameters(ctx)
+	})
+	if err != nil {
 		return nil, err
 	}
-	a.id, k.packed[from] = a.digest+suffix, a
+	a.id = fmt.Sprintf("%x.template", sha256.Sum256(a.nested.Root.CompactJSON()))
+	if !usesParameters { // Otherwise another stack of the same file may package it differently.
+		k.packed[from] = a
+	}
 	return a, nil
+}
+
+func (a *asset) nameByContent(suffix string) (err error) {
+	if a.content.Empty() {
+		return fmt.Errorf("%s holds no file", a.label)
+	}
+	a.digest, err = a.content.Digest()
+	a.id = a.digest + suffix
+	return err
 }
 
 func isZip(path string) bool {

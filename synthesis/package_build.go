@@ -1,73 +1,247 @@
 package synthesis
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unfold/unfold/internal/archive"
+	"github.com/unfold/unfold/internal/build"
 	"github.com/unfold/unfold/template"
 )
 
-// warnOfBuilds warns of SAM sources that look as if they need `sam build`, which we do not run.
-func (g *packaging) warnOfBuilds() {
-	const advice = "unfold builds nothing: run sam build, and deploy .aws-sam/build/template.yaml"
-	if strings.Contains(filepath.ToSlash(g.dir), ".aws-sam/") {
-		return
-	}
-	seen := map[string]bool{}
-	eachResource(g.Root.Get("Resources"), func(r template.Field) {
-		resourceType, _ := r.Value.Get("Type").Scalar()
-		if resourceType != serverlessFunction && resourceType != serverlessLayer {
-			return
-		}
-		source := r.Value.Get("Properties", localPaths(resourceType)[0].property)
-		if source == nil && resourceType == serverlessFunction && r.Value.Get("Properties", "InlineCode") == nil {
-			source = g.Root.Get("Globals", "Function", "CodeUri")
-		}
-		packageType, _ := r.Value.Get("Properties", "PackageType").Scalar()
-		if dockerfile := r.Value.Get("Metadata", "Dockerfile"); dockerfile != nil && packageType == "Image" && r.Value.Get("Properties", "ImageUri") == nil {
-			g.faults.Errorf(dockerfile.Pos, "%s is built from a Dockerfile, which unfold does only for CDK assets: push the image and set ImageUri", r.Key)
-			return
-		}
-		if !source.Is(template.String) || !isLocal(source.Text) {
-			return
-		}
-		dir := g.path(source.Text)
-		if method := r.Value.Get("Metadata", "BuildMethod"); method != nil {
-			g.Warnings.Warnf(method.Pos, "%s has a BuildMethod, but %s", r.Key, advice)
-		} else if file := unbuilt(dir); file != "" && !seen[dir] {
-			g.Warnings.Warnf(source.Pos, "%s needs a build, by its %s, but %s", source.Text, file, advice)
-		} else if len(seen) == 0 && isDir(filepath.Join(g.dir, ".aws-sam", "build")) {
-			g.Warnings.Warnf(source.Pos, "the sources are packaged as they are, although .aws-sam/build exists; %s", advice)
-		}
-		seen[dir] = true
-	})
+// buildJob is the build of one function or layer.
+type buildJob struct {
+	resource resource
+	// source is the node that holds the local path.
+	source *template.Node
+	spec   build.Spec
+	need   build.Need
+
+	asset *asset
+	err   error
 }
 
-// unbuilt returns the file that shows a folder to lack its dependencies or its binary, or "".
-func unbuilt(dir string) string {
-	entries, _ := os.ReadDir(dir)
-	has := func(suffix string) bool {
-		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasSuffix(e.Name(), suffix) })
+// isSamOutput reports whether the template is one that `sam build` wrote, whose code is built already.
+func (f *templateFile) isSamOutput() bool {
+	dir, _ := filepath.Abs(f.dir)
+	return strings.Contains(filepath.ToSlash(dir)+"/", "/.aws-sam/")
+}
+
+// buildSources builds, side by side, the functions and layers that need it. It returns only a failed build.
+func (f *templateFile) buildSources(ctx context.Context) error {
+	mode := f.packager.stack.Packaging.Builds
+	if mode == SkipBuilds || f.isSamOutput() {
+		return nil
 	}
-	var npm struct{ Dependencies map[string]string }
-	if readJSON(filepath.Join(dir, "package.json"), &npm) == nil && len(npm.Dependencies) > 0 && !has("node_modules") {
-		return "package.json"
+	jobs := f.buildJobs(ctx)
+	if mode == ShipSources {
+		f.warnOfUnbuilt(jobs)
+		return nil
 	}
-	requirements, _ := os.ReadFile(filepath.Join(dir, "requirements.txt"))
-	for line := range strings.Lines(string(requirements)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !has(".dist-info") {
-			return "requirements.txt"
+	if len(jobs) == 0 || f.faults.HasErrors() {
+		return nil
+	}
+	builder, err := f.packager.sharedBuilder()
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(max(4, runtime.NumCPU())) // An install mostly waits for the network.
+	for _, job := range jobs {
+		group.Go(func() error {
+			var files *archive.Source
+			if files, job.err = builder.Build(ctx, job.spec, job.need.Method); job.err == nil {
+				job.asset, job.err = f.builtAsset(job, files)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	var failures []error
+	for _, job := range jobs {
+		failures = append(failures, f.finishBuild(job))
+	}
+	f.dropUnusedGlobalCode()
+	return errors.Join(failures...)
+}
+
+func (k *packager) sharedBuilder() (*build.Builder, error) {
+	if k.builder != nil {
+		return k.builder, nil
+	}
+	cacheDir, err := filepath.Abs(filepath.Join(k.stack.outDir, buildCacheFolder))
+	if err == nil {
+		err = os.MkdirAll(cacheDir, 0o755) // The filter can leave out only a folder that exists.
+	}
+	if err != nil {
+		return nil, err
+	}
+	how := k.stack.Packaging
+	k.builder = &build.Builder{CacheDir: cacheDir, Filter: k.stack.codeFilter(), ForHost: how.Builds == BuildForHost, Stack: k.stack.Name, Events: how.Events}
+	return k.builder, nil
+}
+
+func (f *templateFile) builtAsset(job *buildJob, files *archive.Source) (*asset, error) {
+	a := f.packager.newAsset(f.path(job.source.Text))
+	a.content = files
+	a.file.Packaging = "zip"
+	return a, a.nameByContent(".zip")
+}
+
+// buildJobs returns a job for each local path of a function or a layer that needs a build.
+func (f *templateFile) buildJobs(ctx context.Context) (jobs []*buildJob) {
+	globals := f.root.Get("Globals", "Function")
+	only := f.packager.stack.Packaging.Only
+	for _, r := range resourcesIn(f.root.Get("Resources"), nil) {
+		wanted := r.isLayer() || (r.isFunction() && cmp.Or(only, r.id) == r.id)
+		if !wanted {
+			continue
+		}
+		slots := r.slots()
+		inherited := globals.Get("CodeUri").Clone()
+		if r.inheritsCode(globals) {
+			slots = typeSlots(serverlessFunction, template.NewMap(template.Field{Key: "CodeUri", Value: inherited}))
+		}
+		before := len(jobs)
+		for _, s := range slots {
+			if job := f.buildJob(ctx, r, s); job != nil {
+				jobs = append(jobs, job)
+			}
+		}
+		if len(jobs) > before && r.inheritsCode(globals) && f.packager.stack.Packaging.Builds != ShipSources {
+			r.properties().Set("CodeUri", inherited) // Each function gets a zip of its own.
 		}
 	}
-	for _, kind := range [][2]string{
-		{"Gemfile", "vendor"}, {"go.mod", "bootstrap"}, {"Cargo.toml", "bootstrap"},
-		{"pom.xml", "lib"}, {"build.gradle", "lib"}, {"build.gradle.kts", "lib"}, {".csproj", ".dll"},
-	} {
-		if source, built := kind[0], kind[1]; has(source) && !has(built) {
-			return source
+	return jobs
+}
+
+func (f *templateFile) buildJob(ctx context.Context, r resource, s slot) *buildJob {
+	if !s.isLocal() {
+		return nil
+	}
+	dir := f.path(s.node.Text)
+	unbuilt := build.Unbuilt(dir)
+	if _, err := os.Stat(filepath.Join(dir, "Makefile")); err != nil && unbuilt == "" && !r.asksForBuild() {
+		return nil
+	}
+	said := &settings{file: f, resource: r}
+	spec := said.buildSpec(ctx, dir)
+	need := build.Needs(spec)
+	switch {
+	case said.unknown != nil && r.asksForBuild() && f.packager.stack.Packaging.Builds != ShipSources:
+		f.faults.Errorf(said.unknown.Pos, "the build of %s depends on this value, which is not known before the deploy", r.id)
+	case need.Method != build.None && (said.unknown == nil || r.asksForBuild()):
+		return &buildJob{resource: r, source: s.node, spec: spec, need: need}
+	case unbuilt == "" || spec.Metadata["SkipBuild"] == true:
+	case r.isLayer():
+		f.prepared.Warnings.Warnf(s.node.Pos, "%s needs a build, by its %s, but a layer is built only if its Metadata has a BuildMethod", s.node.Text, unbuilt)
+	case said.unknown != nil || spec.Runtime == "":
+		f.prepared.Warnings.Warnf(s.node.Pos, "%s needs a build, by its %s, but the platform of %s is not known before the deploy", s.node.Text, unbuilt, r.id)
+	}
+	return nil
+}
+
+func (s *settings) buildSpec(ctx context.Context, dir string) build.Spec {
+	spec := build.Spec{ID: s.resource.id, Layer: s.resource.isLayer(), Metadata: map[string]any{},
+		Runtime: s.text(ctx, s.property("Runtime")), Handler: s.text(ctx, s.property("Handler")), Architecture: s.architecture(ctx)}
+	spec.Source, _ = filepath.Abs(dir)
+	spec.TemplateDir, _ = filepath.Abs(s.file.dir)
+	for _, key := range []string{"BuildMethod", "BuildProperties", "BuildArchitecture", "SkipBuild", "ContextPath", "ProjectRootDirectory", "WorkingDirectory"} {
+		if value := s.value(ctx, s.metadata(key)); value != nil {
+			spec.Metadata[key] = value
 		}
 	}
-	return ""
+	spec.BuildMethod, _ = spec.Metadata["BuildMethod"].(string)
+	spec.BuildProperties, _ = spec.Metadata["BuildProperties"].(map[string]any)
+	if options, _ := s.nodeOptions().Scalar(); spec.BuildMethod == "esbuild" && strings.Contains(options, sourceMapOption) {
+		properties := map[string]any{"Sourcemap": true}
+		maps.Copy(properties, spec.BuildProperties)
+		spec.BuildProperties = properties
+	}
+	return spec
+}
+
+// sourceMapOption makes Node use a bundle's source map. As in the SAM CLI, each brings the other.
+const sourceMapOption = "--enable-source-maps"
+
+func (s *settings) nodeOptions() *template.Node {
+	return s.property("Environment", "Variables", "NODE_OPTIONS")
+}
+
+// finishBuild puts a build's result in the template. Where a tool is missing, it refuses code that cannot run, and warns of the rest.
+func (f *templateFile) finishBuild(job *buildJob) error {
+	missing, lacksTool := errors.AsType[*build.MissingToolError](job.err)
+	switch {
+	case lacksTool && job.need.Essential:
+		f.faults.Errorf(job.source.Pos, "%s cannot run unbuilt, by %s, and %v: install it, or pass --no-build to ship the sources as they are", job.spec.ID, job.need.Reason, missing)
+		return nil
+	case lacksTool:
+		f.prepared.Warnings.Warnf(job.source.Pos, "%s needs a build, by %s, but %v, so it is shipped as it is", job.source.Text, job.need.Reason, missing)
+		return nil
+	case job.err != nil:
+		return job.err
+	}
+	f.built[job.source] = job.asset
+	if job.need.Method == build.Esbuild && job.resource.isFunction() {
+		f.adaptToBundle(job)
+	}
+	return nil
+}
+
+// adaptToBundle changes a function as `sam build` does: its handler follows the file, and Node reads the source map.
+func (f *templateFile) adaptToBundle(job *buildJob) {
+	properties := job.resource.properties()
+	if handler := build.BundledHandler(job.spec.Handler, job.asset.content); handler != job.spec.Handler {
+		properties.Set("Handler", template.NewString(handler))
+	}
+	given := (&settings{file: f, resource: job.resource}).nodeOptions()
+	options, isText := given.Scalar()
+	if job.spec.BuildProperties["Sourcemap"] != true || (given != nil && !isText) || strings.Contains(options, sourceMapOption) {
+		return
+	}
+	if variables := ensureMap(properties, "Environment", "Variables"); variables != nil {
+		variables.Set("NODE_OPTIONS", template.NewString(strings.TrimSpace(options+" "+sourceMapOption)))
+	}
+}
+
+// ensureMap returns the map at a path, making what is absent. It returns nil if something else is in the way.
+func ensureMap(n *template.Node, path ...string) *template.Node {
+	for _, key := range path {
+		if n.Get(key) == nil {
+			n.Set(key, template.NewMap())
+		}
+		n = n.Get(key)
+		if fn, _ := n.Call(); fn != "" || !n.Is(template.Map) {
+			return nil
+		}
+	}
+	return n
+}
+
+// dropUnusedGlobalCode spares the upload of raw sources once every function has its own build of them.
+func (f *templateFile) dropUnusedGlobalCode() {
+	globals := f.root.Get("Globals", "Function")
+	resources := f.root.Get("Resources")
+	inherited := slices.ContainsFunc(resourcesIn(resources, nil), func(r resource) bool { return r.inheritsCode(globals) })
+	if globals.Get("CodeUri") != nil && !inherited && len(includeSlots(resources)) == 0 {
+		globals.Delete("CodeUri")
+	}
+}
+
+func (f *templateFile) warnOfUnbuilt(jobs []*buildJob) {
+	for _, job := range jobs {
+		f.prepared.Warnings.Warnf(job.source.Pos, "%s needs a build, by %s, but builds are off, so %s is shipped as it is", job.spec.ID, job.need.Reason, job.source.Text)
+	}
+	if len(jobs) == 0 && isDir(filepath.Join(f.dir, ".aws-sam", "build")) {
+		f.prepared.Warnings.Warnf(f.root.Pos, "the sources are packaged as they are, although .aws-sam/build exists; to ship that build, deploy .aws-sam/build/template.yaml")
+	}
 }

@@ -22,6 +22,8 @@ type localPath struct {
 const (
 	serverlessFunction = "AWS::Serverless::Function"
 	serverlessLayer    = "AWS::Serverless::LayerVersion"
+	lambdaFunction     = "AWS::Lambda::Function"
+	lambdaLayer        = "AWS::Lambda::LayerVersion"
 )
 
 // localPaths lists, for a resource type, the properties that the AWS CLI's and SAM's package commands rewrite.
@@ -45,9 +47,9 @@ func localPaths(resourceType string) []localPath {
 		return []localPath{{property: "ModulePackage", content: asEither}}
 	case "AWS::CloudFormation::ResourceVersion":
 		return []localPath{{property: "SchemaHandlerPackage", content: asEither}}
-	case "AWS::Lambda::Function":
+	case lambdaFunction:
 		return []localPath{{property: "Code", content: asZip, bucket: "S3Bucket", key: "S3Key"}}
-	case "AWS::Lambda::LayerVersion":
+	case lambdaLayer:
 		return []localPath{{property: "Content", content: asZip, bucket: "S3Bucket", key: "S3Key"}}
 	case "AWS::ApiGateway::RestApi", "AWS::ApiGatewayV2::Api":
 		return []localPath{{property: "BodyS3Location", bucket: "Bucket", key: "Key"}}

@@ -26,12 +26,21 @@ type Prepared struct {
 	cdkStores *regexp.Regexp
 }
 
-// Prepare loads the stack's template, with no network call. It drops the check of CDK's bootstrap,
+// Prepare loads the stack's template, with no call to AWS. It drops the check of CDK's bootstrap,
 // points references to CDK's bucket and repository at our own, and packages a plain template's local
-// paths. env's account and region may be empty if nothing is to be published.
+// paths, building them if [Stack.Packaging] says so. env's account and region may be empty if nothing
+// is to be published.
 //
-// Apart from ctx's own, its error is that of [Stack.Err] or an *InputError.
+// Apart from ctx's own, its error is an *InputError, or an *AppError for [Stack.Err] or a failed build.
 func (s *Stack) Prepare(ctx context.Context, env template.Env) (*Prepared, error) {
+	p, err := s.prepare(ctx, env)
+	if err == nil && s.latest != nil {
+		s.latest.Store(p)
+	}
+	return p, err
+}
+
+func (s *Stack) prepare(ctx context.Context, env template.Env) (*Prepared, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
@@ -40,15 +49,14 @@ func (s *Stack) Prepare(ctx context.Context, env template.Env) (*Prepared, error
 	}
 	env.Account, env.Region = cmp.Or(env.Account, s.Account), cmp.Or(env.Region, s.Region)
 	if s.plain {
-		p, err := (&packager{ctx: ctx, stack: s, env: env, packed: map[packKey]*asset{}}).template(s.TemplateFile)
-		if err != nil {
-			return nil, cmp.Or(context.Cause(ctx), error(&InputError{err}))
-		}
-		return p, nil
+		return s.preparePlain(ctx, env)
 	}
 	root, err := template.Load(s.TemplateFile)
 	if err != nil {
 		return nil, &InputError{err}
+	}
+	if err := s.checkBundled(root); err != nil {
+		return nil, err
 	}
 	p := &Prepared{Root: root, stack: s, env: env}
 	var qualifiers []string

@@ -5,14 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os/exec"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/awsx"
-	"github.com/unfold/unfold/synthesis/internal/archive"
+	"github.com/unfold/unfold/internal/subprocess"
 	"github.com/unfold/unfold/synthesis/internal/upload"
 )
 
@@ -71,19 +70,7 @@ func (a *asset) open(ctx context.Context) (size int64, write func(io.Writer) err
 			return err
 		}, nil
 	}
-	content := a.content
-	switch {
-	case content != nil:
-	case len(a.file.Executable) > 0:
-		var path string
-		if path, err = runProgram(ctx, a.dir, "", a.file.Executable); err == nil {
-			content, err = archive.File(a.resolve(path))
-		}
-	case a.file.Packaging == "zip":
-		content, err = archive.Zip(a.resolve(a.file.Path))
-	default:
-		content, err = archive.File(a.resolve(a.file.Path))
-	}
+	content, err := a.source(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -96,13 +83,19 @@ func (a *asset) open(ctx context.Context) (size int64, write func(io.Writer) err
 	}, nil
 }
 
-// runProgram returns what a program prints, trimmed. Its arguments stay out of the error, as they may be secret.
-func runProgram(ctx context.Context, dir, stdin string, args []string, env ...string) (string, error) {
-	cmd, stdout, stderr := exec.CommandContext(ctx, args[0], args[1:]...), &tail{}, &tail{}
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, strings.NewReader(stdin), stdout, stderr, programGrace
-	cmd.Env = append(cmd.Environ(), env...)
-	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("%s failed: %w%s", strings.Join(args[:min(2, len(args))], " "), err, cmp.Or(stderr.String(), stdout.String()))
+// source lists the files of an asset that is no packaged template.
+func (a *asset) source(ctx context.Context) (*archive.Source, error) {
+	switch {
+	case a.content != nil:
+		return a.content, nil
+	case len(a.file.Executable) > 0:
+		path, err := subprocess.Command{Args: a.file.Executable, Dir: a.dir}.Run(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return archive.File(a.resolve(path))
+	case a.file.Packaging == "zip":
+		return archive.Zip(a.resolve(a.file.Path))
 	}
-	return strings.TrimSpace(stdout.String()), nil
+	return archive.File(a.resolve(a.file.Path))
 }

@@ -3,8 +3,6 @@ package synthesis
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -17,17 +15,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/subprocess"
+	"github.com/unfold/unfold/synthesis/internal/role"
 )
 
 type repositoryKey string
 
 func (p *Publisher) publishImage(ctx context.Context, session *awsx.Session, a *asset) error {
 	client := awsx.Client(session, ecr.NewFromConfig)
-	check := func() error {
-		_, err := client.DescribeImages(ctx, &ecr.DescribeImagesInput{RepositoryName: &a.store, ImageIds: []types.ImageIdentifier{{ImageTag: &a.id}}})
-		return err
-	}
-	switch err := check(); {
+	switch err := a.findImage(ctx, client); {
 	case a.ours && awsx.Is(err, "RepositoryNotFoundException"):
 		if err := p.once(ctx, repositoryKey(a.store), func() error { return ensureRepository(ctx, session, a.store) }); err != nil {
 			return err
@@ -35,9 +31,19 @@ func (p *Publisher) publishImage(ctx context.Context, session *awsx.Session, a *
 	case !awsx.Is(err, "ImageNotFoundException"):
 		return err
 	}
-	docker := cmp.Or(os.Getenv("CDK_DOCKER"), "docker")
-	if _, err := exec.LookPath(docker); err != nil {
-		return fmt.Errorf("an image needs Docker, or CDK_DOCKER set to a command like it: %w", err)
+	if a.noRegistry {
+		return p.recordImage(ctx, client, a, "the sandbox has no registry")
+	}
+	to, err := readRegistry(ctx, client)
+	if err != nil {
+		return err
+	}
+	if endpoint := aws.ToString(client.Options().BaseEndpoint); !to.belongsTo(endpoint) {
+		return p.recordImage(ctx, client, a, "the custom endpoint names a registry that is not its own, "+to.host)
+	}
+	docker, err := findDocker()
+	if err != nil {
+		return err
 	}
 	// One at a time: Docker keeps one login for each registry, and builds in parallel by itself.
 	if err := p.builds.Acquire(ctx, 1); err != nil {
@@ -45,49 +51,73 @@ func (p *Publisher) publishImage(ctx context.Context, session *awsx.Session, a *
 	}
 	defer p.builds.Release(1)
 	return p.report(a, func() error {
-		registry, err := login(ctx, client, docker)
-		if err != nil {
+		// The login comes before the build, whose base image may be in the same registry.
+		login := subprocess.Command{Args: []string{docker, "login", "--username", to.user, "--password-stdin", to.host}, Stdin: to.password}
+		if _, err := login.Run(ctx); err != nil {
 			return err
 		}
-		name := registry + "/" + a.store + ":" + a.id
+		name := to.host + "/" + a.store + ":" + a.id
 		if err := a.build(ctx, docker, name); err != nil {
 			return err
 		}
 		// Tags are immutable, so the push fails if another run has made it meanwhile.
-		if _, err := runProgram(ctx, "", "", []string{docker, "push", name}); err != nil && check() != nil {
+		if _, err := runProgram(ctx, docker, "push", name); err != nil && a.findImage(ctx, client) != nil {
 			return err
 		}
 		return nil
 	})
 }
 
-// login comes before the build, whose base image may be in the same registry.
-func login(ctx context.Context, client *ecr.Client, docker string) (registry string, err error) {
-	out, err := client.GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
-	if err != nil {
-		return "", err
+func (a *asset) findImage(ctx context.Context, client *ecr.Client) error {
+	_, err := client.DescribeImages(ctx, &ecr.DescribeImagesInput{RepositoryName: &a.store, ImageIds: []types.ImageIdentifier{{ImageTag: &a.id}}})
+	return err
+}
+
+func findDocker() (string, error) {
+	docker := cmp.Or(os.Getenv("CDK_DOCKER"), "docker")
+	if _, err := exec.LookPath(docker); err != nil {
+		return "", fmt.Errorf("an image needs Docker, or CDK_DOCKER set to a command like it: %w", err)
 	}
-	if len(out.AuthorizationData) == 0 {
-		return "", errors.New("ECR gave no authorization token")
+	return docker, nil
+}
+
+func runProgram(ctx context.Context, args ...string) (string, error) {
+	return subprocess.Command{Args: args}.Run(ctx)
+}
+
+// CheckDocker returns an *InputError if Docker is missing and the stack, as it was last prepared,
+// has an image that is still to be pushed. With Docker at hand it makes no call.
+func (s *Stack) CheckDocker(ctx context.Context, session *awsx.Session) error {
+	for _, a := range s.latestAssets() {
+		if !a.image || a.noRegistry {
+			continue
+		}
+		_, missing := findDocker()
+		if missing == nil {
+			return nil
+		}
+		assumed, err := role.Assume(ctx, session.InRegion(a.region), nil, a.role, a.roleOptions)
+		if err != nil {
+			return err
+		}
+		if err := a.findImage(ctx, awsx.Client(assumed, ecr.NewFromConfig)); awsx.Is(err, "ImageNotFoundException", "RepositoryNotFoundException") {
+			return inputErrorf("%s cannot publish %s: %w", s.Name, a.label, missing)
+		}
 	}
-	token, err := base64.StdEncoding.DecodeString(aws.ToString(out.AuthorizationData[0].AuthorizationToken))
-	if err != nil {
-		return "", fmt.Errorf("reading ECR's authorization token: %w", err)
-	}
-	user, password, _ := strings.Cut(string(token), ":")
-	endpoint := aws.ToString(out.AuthorizationData[0].ProxyEndpoint)
-	registry = strings.TrimPrefix(strings.TrimPrefix(endpoint, "https://"), "http://")
-	_, err = runProgram(ctx, "", password, []string{docker, "login", "--username", user, "--password-stdin", registry})
-	return registry, err
+	return nil
 }
 
 // build leaves a local image with the given name.
 func (a *asset) build(ctx context.Context, docker, name string) error {
 	s := a.img
+	if a.localImage != "" {
+		_, err := runProgram(ctx, docker, "tag", a.localImage, name)
+		return err
+	}
 	if len(s.Executable) > 0 {
-		built, err := runProgram(ctx, a.dir, "", s.Executable)
+		built, err := subprocess.Command{Args: s.Executable, Dir: a.dir}.Run(ctx)
 		if err == nil {
-			_, err = runProgram(ctx, "", "", []string{docker, "tag", built, name})
+			_, err = runProgram(ctx, docker, "tag", built, name)
 		}
 		return err
 	}
@@ -118,7 +148,7 @@ func (a *asset) build(ctx context.Context, docker, name string) error {
 		args = append(args, "--no-cache")
 	}
 	// Lambda refuses the image index that attestations would make.
-	_, err := runProgram(ctx, a.resolve(s.Directory), "", append(args, "."), "BUILDX_NO_DEFAULT_ATTESTATIONS=1")
+	_, err := subprocess.Command{Args: append(args, "."), Dir: a.resolve(s.Directory), Env: []string{"BUILDX_NO_DEFAULT_ATTESTATIONS=1"}}.Run(ctx)
 	return err
 }
 

@@ -42,6 +42,11 @@ type query struct {
 	ReturnVpnGateways       *bool
 	SubnetGroupNameTag      string
 
+	LoadBalancerType, LoadBalancerARN string
+	LoadBalancerTags                  []struct{ Key, Value string }
+	ListenerARN, ListenerProtocol     string
+	ListenerPort                      int32
+
 	TypeName, ExactIdentifier, ExpectedMatchCount string
 	ResourceModel, PropertyMatch                  map[string]any
 	PropertiesToReturn                            []string
@@ -54,6 +59,7 @@ func providers() map[string]provider {
 		"availability-zones": availabilityZones, "endpoint-service-availability-zones": endpointServiceZones,
 		"ssm": parameter, "vpc-provider": vpc, "hosted-zone": hostedZone, "ami": image,
 		"key-provider": key, "security-group": securityGroup, "cc-api-provider": cloudControl,
+		"load-balancer": loadBalancer, "load-balancer-listener": listener,
 	}
 }
 

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -19,6 +20,16 @@ func replies(c fault.Call) fault.Fault {
 	subnet := func(id, zone, more string) string {
 		return "<item><subnetId>" + id + "</subnetId><cidrBlock>c</cidrBlock><availabilityZone>" + zone + "</availabilityZone>" + more + "</item>"
 	}
+	result := func(list string, members ...string) string {
+		return fmt.Sprintf("<R><%[1]sResult><%[2]s><member>%[3]s</member></%[2]s></%[1]sResult></R>", c.Operation, list, strings.Join(members, "</member><member>"))
+	}
+	balancer := func(name, kind string) string {
+		return "<LoadBalancerArn>" + name + "</LoadBalancerArn><Type>" + kind + "</Type><DNSName>dns</DNSName><CanonicalHostedZoneId>Z</CanonicalHostedZoneId>" +
+			"<VpcId>vpc-1</VpcId><IpAddressType>ipv4</IpAddressType><SecurityGroups><member>sg-" + name + "</member></SecurityGroups>"
+	}
+	listener := func(port, protocol string) string {
+		return "<ListenerArn>on" + port + "</ListenerArn><LoadBalancerArn>web</LoadBalancerArn><Port>" + port + "</Port><Protocol>" + protocol + "</Protocol>"
+	}
 	body := map[string]string{
 		"DescribeVpcs": "<R><vpcSet><item><vpcId>vpc-1</vpcId><cidrBlock>10.0.0.0/16</cidrBlock><ownerId>1</ownerId></item></vpcSet></R>",
 		"DescribeSubnets": "<R><subnetSet>" + subnet("nat2", "b", "") + subnet("nat1", "a", "") + subnet("web", "a", "") +
@@ -35,6 +46,9 @@ func replies(c fault.Call) fault.Fault {
 			<ipRanges><item><cidrIp>0.0.0.0/0</cidrIp></item></ipRanges></item></ipPermissionsEgress></item></securityGroupInfo></R>`,
 		"ListHostedZonesByName": "<R><HostedZones>" + zone("Z1", "a.test.", "false") + zone("Z2", "a.test.", "true") + zone("Z3", "a.test.", "true") + zone("Z4", "b.test.", "false") + "</HostedZones></R>",
 		"GetHostedZone":         "<R><VPCs><VPC><VPCId>vpc-" + c.Target + "</VPCId></VPC></VPCs></R>",
+		"DescribeLoadBalancers": result("LoadBalancers", balancer("web", "application"), balancer("admin", "application"), balancer("tcp", "network")),
+		"DescribeTags":          result("TagDescriptions", "<ResourceArn>web</ResourceArn><Tags><member><Key>tier</Key><Value>front</Value></member></Tags>", "<ResourceArn>admin</ResourceArn>"),
+		"DescribeListeners":     result("Listeners", listener("80", "HTTP"), listener("443", "HTTPS")),
 		"ListAliases":           `{"Aliases": [{"AliasName": "alias/a", "TargetKeyId": "key-1"}]}`,
 		"ListResources": `{"ResourceDescriptions": [{"Identifier": "one", "Properties": "{\"Port\": 1, \"End\": {\"Host\": \"h\"}}"},
 			{"Identifier": "two", "Properties": "{\"Port\": 2}"}]}`,
@@ -64,6 +78,14 @@ func TestAnswers(t *testing.T) {
 		{"cc-api-provider", `{"typeName": "A::B::C", "propertyMatch": {"Port": 1}, "propertiesToReturn": ["End.Host"]}`, `[{"End.Host":"h","Identifier":"one"}]`},
 		{"cc-api-provider", `{"typeName": "A::B::C", "propertyMatch": {"Port": 3}}`, `[]`},
 		{"cc-api-provider", `{"typeName": "A::B::C", "propertyMatch": {}, "expectedMatchCount": "exactly-one"}`, "more than one A::B::C"},
+		{"load-balancer", `{"loadBalancerType": "application", "loadBalancerTags": [{"key": "tier", "value": "front"}]}`, `{"ipAddressType":"ipv4","loadBalancerArn":"web",` +
+			`"loadBalancerCanonicalHostedZoneId":"Z","loadBalancerDnsName":"dns","securityGroupIds":["sg-web"],"vpcId":"vpc-1"}`},
+		{"load-balancer", `{"loadBalancerType": "application", "loadBalancerTags": []}`, "more than one application load balancer"},
+		{"load-balancer", `{"loadBalancerType": "application", "loadBalancerTags": [{"key": "tier", "value": "back"}]}`, "found no application load balancer"},
+		{"load-balancer", `{"loadBalancerType": "network"}`, "a load balancer is looked up by"},
+		{"load-balancer-listener", `{"loadBalancerType": "application", "loadBalancerTags": [{"key": "tier", "value": "front"}], "listenerProtocol": "HTTPS"}`,
+			`{"listenerArn":"on443","listenerPort":443,"securityGroupIds":["sg-web"]}`},
+		{"load-balancer-listener", `{"loadBalancerType": "application", "loadBalancerTags": [{"key": "tier", "value": "front"}]}`, "more than one listener"},
 		{"vpc-provider", `{}`, "the subnet groups Private and Public are not in the same availability zones"},
 		{"vpc-provider", `{"returnAsymmetricSubnets": true}`, `{"availabilityZones":[],"ownerAccountId":"1","subnetGroups":[` +
 			`{"name":"Private","type":"Private","subnets":[{"subnetId":"nat1","cidr":"c","availabilityZone":"a","routeTableId":"main"},` +

@@ -12,13 +12,14 @@ import (
 	"github.com/google/uuid"
 	"github.com/rogpeppe/go-internal/robustio"
 
+	"github.com/unfold/unfold/internal/project"
 	"github.com/unfold/unfold/template"
 )
 
 const contextFile = "cdk.context.json"
 
-// project is the settings of ~/.cdk.json and cdk.json, with all context merged.
-type project struct {
+// appSettings is the settings of ~/.cdk.json and cdk.json, with all context merged.
+type appSettings struct {
 	App, Build, Output string
 	// Each of these is on unless it is set to false.
 	PathMetadata, AssetMetadata, VersionReporting, Staging *bool
@@ -26,11 +27,11 @@ type project struct {
 	Context map[string]json.RawMessage
 }
 
-func readProject(opts Options) (*project, error) {
+func readAppSettings(opts Options) (*appSettings, error) {
 	// Decoding into a filled value keeps what the next file does not set, so the last read wins.
-	p := &project{Context: map[string]json.RawMessage{}}
+	p := &appSettings{Context: map[string]json.RawMessage{}}
 	read := func(path string, into any) error {
-		if err := readJSON(path, into); !errors.Is(err, os.ErrNotExist) {
+		if err := project.ReadJSON(path, into); !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
 		return nil
@@ -43,12 +44,12 @@ func readProject(opts Options) (*project, error) {
 	if err := errors.Join(read(opts.path(contextFile), &p.Context), read(opts.path("cdk.json"), p)); err != nil {
 		return nil, err
 	}
-	context := map[string]json.RawMessage{"aws:cdk:bundling-stacks": mustJSON([]string{"**"})}
+	context := map[string]json.RawMessage{}
 	maps.Copy(context, p.Context)
 	on := func(setting *bool) bool { return setting == nil || *setting }
 	for key, set := range map[string]bool{
 		"aws:cdk:enable-path-metadata": on(p.PathMetadata), "aws:cdk:enable-asset-metadata": on(p.AssetMetadata),
-		"aws:cdk:version-reporting": on(p.VersionReporting), "aws:cdk:disable-asset-staging": !on(p.Staging),
+		"aws:cdk:version-reporting": on(p.VersionReporting), "aws:cdk:disable-asset-staging": !on(p.Staging) || opts.NamesOnly,
 	} {
 		if set {
 			context[key] = mustJSON(true)

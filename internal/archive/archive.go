@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 )
 
@@ -43,56 +43,67 @@ func File(name string) (*Source, error) {
 	return &Source{Size: info.Size(), files: []file{{path: name, size: info.Size()}}}, nil
 }
 
-// Zip returns a source that is written as a zip of a folder's files, or of one file, leaving out the
-// folders in skip. Symbolic links are followed, as they are by the CDK CLI and the AWS CLI, since
-// most of what unpacks an asset would make a link a text file. Times and owners are dropped, and a
-// mode keeps only whether the file is executable.
-func Zip(root string, skip ...string) (*Source, error) {
-	w := walker{Source: &Source{zipped: true}}
-	for _, dir := range skip {
-		if info, err := os.Stat(dir); err == nil {
-			w.skip = append(w.skip, info)
+// Zip returns a source that is written as a zip of a folder's files, or of one file. Symbolic links
+// are followed, as they are by the CDK CLI and the AWS CLI, since most of what unpacks an asset would
+// make a link a text file. Times and owners are dropped, and a mode keeps only whether the file is executable.
+func Zip(root string) (*Source, error) { return Select(root, Filter{}) }
+
+// Merge returns a zip of the files of all the sources, under a folder if prefix names one. Where
+// two have a file of one name, the later one's is taken.
+func Merge(prefix string, sources ...*Source) *Source {
+	byName := map[string]file{}
+	for _, source := range sources {
+		for _, f := range source.files {
+			f.name = path.Join(prefix, f.name)
+			byName[f.name] = f
 		}
 	}
-	return w.Source, w.add(root, "", nil)
+	merged := &Source{zipped: true}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		merged.add(byName[name])
+	}
+	return merged
 }
 
-type walker struct {
-	*Source
-	skip []fs.FileInfo
+func (s *Source) add(f file) {
+	s.files = append(s.files, f)
+	s.Size += f.size
 }
 
-func (w walker) add(at, name string, above []fs.FileInfo) error {
-	info, err := os.Stat(at)
-	same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
-	switch {
-	case err != nil:
-		if target, linkErr := os.Readlink(at); linkErr == nil {
-			return fmt.Errorf("%s is a broken link to %s", at, target)
+// Names returns the paths of the files within the zip.
+func (s *Source) Names() []string {
+	names := make([]string, len(s.files))
+	for i, f := range s.files {
+		names[i] = f.name
+	}
+	return names
+}
+
+// CopyTo writes the files of a zip into a folder.
+func (s *Source) CopyTo(dir string) error {
+	for _, f := range s.files {
+		if err := f.copyTo(filepath.Join(dir, filepath.FromSlash(f.name))); err != nil {
+			return err
 		}
+	}
+	return os.MkdirAll(dir, 0o755)
+}
+
+func (f file) copyTo(target string) error {
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		return err
-	case info.Mode().IsRegular():
-		mode := fs.FileMode(0o644)
-		if info.Mode()&0o111 != 0 || runtime.GOOS == "windows" { // Windows cannot tell, and a bootstrap file must run.
-			mode = 0o755
-		}
-		if name == "" {
-			name = filepath.Base(at)
-		}
-		w.files, w.Size = append(w.files, file{name, at, mode, info.Size()}), w.Size+info.Size()
-		return nil
-	case !info.IsDir():
-		return fmt.Errorf("%s is neither a file nor a folder", at)
-	case name != "" && slices.ContainsFunc(w.skip, same):
-		return nil
-	case slices.ContainsFunc(above, same):
-		return fmt.Errorf("%s is a link to a folder that holds it", at)
 	}
-	entries, err := os.ReadDir(at)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = w.add(filepath.Join(at, entries[i].Name()), path.Join(name, entries[i].Name()), append(above, info))
+	r, err := os.Open(f.path)
+	if err != nil {
+		return err
 	}
-	return err
+	defer r.Close()
+	w, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(w, r)
+	return errors.Join(err, w.Close())
 }
 
 // Empty reports whether the source has no file.

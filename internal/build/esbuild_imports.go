@@ -1,0 +1,74 @@
+package build
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+)
+
+// importsFile lies in a bundle's cache entry. It maps each file that the bundle was made from to a
+// digest, since imports can lead anywhere and only the bundler knows where.
+const importsFile = "imports.json"
+
+func esbuildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == "github.com/evanw/esbuild" {
+				return module.Version
+			}
+		}
+	}
+	return ""
+}
+
+// fileDigest is "" for a file that cannot be read.
+func fileDigest(path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%.12x", sha256.Sum256(content))
+}
+
+// noteImports records the files that esbuild read, and the settings in the folders above them, present or not.
+func noteImports(source, entry, metafile string) error {
+	var meta struct{ Inputs map[string]json.RawMessage }
+	if err := json.Unmarshal([]byte(metafile), &meta); err != nil {
+		return err
+	}
+	digests := map[string]string{}
+	note := func(path string) { digests[relative(source, path)] = fileDigest(path) }
+	seen := map[string]bool{}
+	for name := range meta.Inputs {
+		path := absolute(source, name)
+		note(path)
+		for dir := filepath.Dir(path); !seen[dir]; dir = filepath.Dir(dir) {
+			seen[dir] = true
+			for _, settings := range []string{"package.json", "tsconfig.json", "tsconfig.base.json", "jsconfig.json"} {
+				note(filepath.Join(dir, settings))
+			}
+		}
+	}
+	text, err := json.Marshal(digests)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(entry, importsFile), text, 0o644)
+}
+
+func importsAreUnchanged(source, entry string) bool {
+	var digests map[string]string
+	text, err := os.ReadFile(filepath.Join(entry, importsFile))
+	if err != nil || json.Unmarshal(text, &digests) != nil {
+		return false
+	}
+	for name, digest := range digests {
+		if fileDigest(filepath.Join(source, name)) != digest {
+			return false
+		}
+	}
+	return true
+}

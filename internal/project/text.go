@@ -1,0 +1,51 @@
+// Package project reads the settings that a CDK project or a SAM project keeps in its own files.
+package project
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/unfold/unfold/internal/textfile"
+)
+
+// position returns "path:line:column" for an offset in a file's text.
+func position(path string, text []byte, offset int) string {
+	before := text[:max(0, min(offset, len(text)))]
+	return fmt.Sprintf("%s:%d:%d", path, bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n'))
+}
+
+// readText refuses a file in another encoding, whose letters a JSON parser would silently replace.
+func readText(path string) ([]byte, error) {
+	text, err := textfile.Read(path)
+	for offset := 0; err == nil && offset < len(text); {
+		r, size := utf8.DecodeRune(text[offset:])
+		if r == 0 || (r == utf8.RuneError && size == 1) {
+			return nil, fmt.Errorf("%s: this is not UTF-8 text; save the file as UTF-8", position(path, text, offset))
+		}
+		offset += size
+	}
+	return text, err
+}
+
+// ReadJSON decodes a file, and words a fault with its line and column.
+func ReadJSON(path string, into any) error {
+	text, err := readText(path)
+	if err != nil {
+		return err
+	}
+	if err = json.Unmarshal(text, into); err == nil {
+		return nil
+	}
+	var offset int64
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = mismatch.Offset
+		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the document"), mismatch.Value)
+	}
+	return fmt.Errorf("%s: %w", position(path, text, int(offset)-1), err)
+}

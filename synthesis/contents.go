@@ -1,0 +1,105 @@
+package synthesis
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+)
+
+func (s *Stack) latestAssets() []*asset {
+	if s.latest == nil || s.latest.Load() == nil {
+		return nil
+	}
+	return s.latest.Load().assets
+}
+
+// AssetSource says where the asset whose key or tag a text mentions comes from: a plain template's
+// local path, or the name that an app gave it. It knows the assets of the last [Stack.Prepare].
+func (s *Stack) AssetSource(text string) (source string, found bool) {
+	for _, a := range s.latestAssets() {
+		if strings.Contains(text, a.id) {
+			return a.label, true
+		}
+	}
+	return "", false
+}
+
+// ReadAsset is [Prepared.ReadLocal] for the last [Stack.Prepare].
+func (s *Stack) ReadAsset(bucket, key string) ([]byte, bool) {
+	if len(s.latestAssets()) == 0 {
+		return nil, false
+	}
+	return s.latest.Load().ReadLocal(bucket, key)
+}
+
+// Unpack writes into dir the files of the zip that is bound for a bucket and key, over any of the
+// same names. It reports false if no asset is bound there.
+func (p *Prepared) Unpack(ctx context.Context, bucket, key, dir string) (found bool, err error) {
+	a := p.find(bucket, key)
+	if a == nil {
+		return false, nil
+	}
+	content, err := a.source(ctx)
+	if err != nil {
+		return true, err
+	}
+	if a.file.Packaging == "zip" && len(a.file.Executable) == 0 {
+		return true, content.CopyTo(dir)
+	}
+	var data bytes.Buffer
+	if _, err := content.Write(&data); err != nil {
+		return true, err
+	}
+	if err := unzip(data.Bytes(), dir); err != nil {
+		return true, fmt.Errorf("unpacking %s: %w", a.label, err)
+	}
+	return true, nil
+}
+
+func unzip(data []byte, dir string) error {
+	files, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, f := range files.File {
+		if !f.Mode().IsDir() {
+			if err := extract(root, f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func extract(root *os.Root, f *zip.File) error {
+	r, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	content, err := io.ReadAll(r)
+	if err == nil {
+		err = root.MkdirAll(path.Dir(f.Name), 0o755)
+	}
+	switch {
+	case err != nil:
+		return err
+	case f.Mode()&fs.ModeSymlink != 0:
+		return root.Symlink(string(content), f.Name)
+	}
+	return root.WriteFile(f.Name, content, f.Mode().Perm()|0o644)
+}

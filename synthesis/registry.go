@@ -1,0 +1,75 @@
+package synthesis
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+)
+
+// registry is where ECR says that images are pushed.
+type registry struct{ host, user, password string }
+
+func readRegistry(ctx context.Context, client *ecr.Client) (r registry, err error) {
+	out, err := client.GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
+	if err != nil {
+		return r, err
+	}
+	if len(out.AuthorizationData) == 0 {
+		return r, errors.New("ECR gave no authorization token")
+	}
+	token, err := base64.StdEncoding.DecodeString(aws.ToString(out.AuthorizationData[0].AuthorizationToken))
+	if err != nil {
+		return r, fmt.Errorf("reading ECR's authorization token: %w", err)
+	}
+	r.user, r.password, _ = strings.Cut(string(token), ":")
+	r.host = strings.TrimPrefix(strings.TrimPrefix(aws.ToString(out.AuthorizationData[0].ProxyEndpoint), "https://"), "http://")
+	return r, nil
+}
+
+// awsHost matches AWS's own hosts, such as those of FIPS and VPC endpoints.
+var awsHost = regexp.MustCompile(`\.(amazonaws\.com(\.cn)?|amazonaws\.eu|api\.aws|api\.amazonwebservices\.com\.cn)$`)
+
+// belongsTo reports whether Docker may be sent to the registry when the calls go to an endpoint,
+// which is "" for AWS's own. A stand-in for AWS may name a real registry, and that must not be reached.
+func (r registry) belongsTo(endpoint string) bool {
+	if endpoint == "" {
+		return true
+	}
+	api, err := url.Parse(endpoint)
+	if err != nil {
+		return false
+	}
+	if awsHost.MatchString(api.Hostname()) {
+		return true
+	}
+	host := url.URL{Host: r.host}
+	name := host.Hostname()
+	onThisMachine := name == "localhost" || net.ParseIP(name).IsLoopback()
+	onEndpointsHost := name == api.Hostname() || strings.HasSuffix(name, "."+api.Hostname())
+	onEndpointsPort := host.Port() != "" && host.Port() != "443" && host.Port() == api.Port()
+	return !awsHost.MatchString(name) && (onThisMachine || onEndpointsHost || onEndpointsPort)
+}
+
+// recordImage tells a stand-in for ECR that an image exists, and runs no Docker command. AWS itself
+// refuses the call, since no layer was pushed, so a real repository cannot come to hold an empty image.
+func (p *Publisher) recordImage(ctx context.Context, client *ecr.Client, a *asset, why string) error {
+	p.events.Warnf(a.stack, "the image %s is recorded, but neither built nor pushed: %s", a.label, why)
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(a.id)))
+	manifest := fmt.Sprintf(`{"schemaVersion":2,"mediaType":"application/vnd.docker.distribution.manifest.v2+json",`+
+		`"config":{"mediaType":"application/vnd.docker.container.image.v1+json","size":1,"digest":%[1]q},`+
+		`"layers":[{"mediaType":"application/vnd.docker.image.rootfs.diff.tar.gzip","size":1,"digest":%[1]q}]}`, digest)
+	_, err := client.PutImage(ctx, &ecr.PutImageInput{RepositoryName: &a.store, ImageTag: &a.id, ImageManifest: &manifest})
+	if err != nil && a.findImage(ctx, client) != nil { // Another run may have recorded it meanwhile.
+		return fmt.Errorf("%s, and recording the image failed: %w", why, err)
+	}
+	return nil
+}
