@@ -36,11 +36,14 @@ func logsOperations() operations {
 	return operations{
 		"CreateLogGroup":    createLogGroup,
 		"DescribeLogGroups": describeLogGroups,
+		"PutLogEvents":      group.with(putLogEvents),
+		"FilterLogEvents":   filterLogEvents,
 		"DeleteLogGroup": group.with(func(c *call, g *record) (doc, error) {
 			if g.Attrs.is("deletionProtectionEnabled") {
 				return nil, fail(400, "ValidationException", "Cannot delete log group with deletion protection enabled. Disable deletion protection first.")
 			}
 			c.table(logGroupKind).delete(g.Name)
+			c.table(logEventKind).deleteAll(g.Name + " ")
 			return nil, nil
 		}),
 		"PutRetentionPolicy": func(c *call) (doc, error) {

@@ -40,6 +40,8 @@ type Options struct {
 	Settle time.Duration
 	// Invoke runs a Lambda function. Its error is reported as the function's. If nil, Invoke is refused.
 	Invoke func(context.Context, Invocation) ([]byte, error)
+	// RunCode, in place of Invoke, runs functions as processes of this machine, with the sandbox as their AWS.
+	RunCode bool
 	// Macro runs, for a change set in the stack that env describes, any macro but AWS::LanguageExtensions
 	// and AWS::Include. If it fails, so does the change set. The default runs SAM through AWS's translator.
 	Macro func(ctx context.Context, env template.Env, call expand.Call) (*template.Node, error)
@@ -56,6 +58,7 @@ type Sandbox struct {
 	opts     Options
 	store    *store.Store
 	services map[string]operations
+	runner   *localRunner // nil without Options.RunCode
 }
 
 // An operation runs within a transaction, and changes nothing if it fails.
@@ -64,7 +67,7 @@ type (
 	operations map[string]operation
 )
 
-// New opens a sandbox. It holds nothing open between requests, so there is nothing to close.
+// New opens a sandbox. It needs closing only if it runs code.
 func New(opts Options) (*Sandbox, error) {
 	if opts.Now == nil {
 		opts.Now = time.Now
@@ -73,7 +76,12 @@ func New(opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the sandbox: %w", err)
 	}
-	return &Sandbox{opts: opts, store: st, services: map[string]operations{
+	var runner *localRunner
+	if opts.RunCode {
+		runner = newLocalRunner()
+		opts.Invoke = runner.invoke
+	}
+	return &Sandbox{opts: opts, store: st, runner: runner, services: map[string]operations{
 		"cloudcontrolapi": cloudControlOperations(),
 		"rds":             rdsOperations(),
 		"ec2":             ec2Operations(),
@@ -112,6 +120,9 @@ type call struct {
 }
 
 func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.runner != nil {
+		s.runner.observe(r)
+	}
 	req, err := wire.Read(r)
 	c := &call{Request: req, box: s, http: r, in: req.Input, account: accountOf(req.AccessKey), status: http.StatusOK, header: w.Header()}
 	c.header.Set("X-Amzn-Requestid", uuid.NewString())

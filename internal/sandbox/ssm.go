@@ -74,6 +74,9 @@ func (c *call) parameter(selector string) (doc, error) {
 		name = strings.TrimPrefix(name, "/")
 	}
 	p := c.table(parameterKind).get(name)
+	if public := c.publicParameter(name); public != nil {
+		return public, nil
+	}
 	if p == nil {
 		return nil, fail(400, "ParameterNotFound", "Parameter %s not found.", name)
 	}
