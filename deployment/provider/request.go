@@ -79,6 +79,11 @@ type Request struct {
 	Warn func(message string)
 	// Waiting tells the user what a long wait is for: a phrase that completes "waiting for". It may be nil.
 	Waiting func(what string)
+	// NewParent reports whether a value is the ID, Ref or ARN of a resource that this very deploy made, under
+	// which no one else can have made anything. It gives the same answer in recovery. It may be nil.
+	NewParent func(value string) bool
+	// Recorded reports whether another resource of this type in the stack has the ID. It may be nil.
+	Recorded func(id string) bool
 	// Writers returns the stack's other resources, of any type, that write a slot, such as an inline
 	// policy's name on a role. They exist or are being created, and come oldest first. It may be nil.
 	Writers func(slot string) []Writer

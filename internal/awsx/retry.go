@@ -19,6 +19,7 @@ const (
 	throttleAttempts = 60 // about five minutes
 	faultAttempts    = 9  // about ten seconds
 	dialAttempts     = 5  // an endpoint that is not there should fail quickly
+	stallAttempts    = 3  // each has taken a minute
 )
 
 // retryer is patient with throttling and brief with everything else.
@@ -43,7 +44,16 @@ func (retryer) IsErrorRetryable(err error) bool {
 
 func (r retryer) RetryDelay(attempt int, err error) (time.Duration, error) {
 	op, isNet := errors.AsType[*net.OpError](err)
-	if isNet && op.Op == "dial" && attempt >= dialAttempts || !throttled(err) && attempt >= faultAttempts {
+	most := faultAttempts
+	switch {
+	case throttled(err):
+		most = throttleAttempts
+	case isNet && op.Op == "dial":
+		most = dialAttempts
+	case errors.As(err, new(stalled)):
+		most = stallAttempts
+	}
+	if attempt >= most {
 		return 0, err
 	}
 	ceiling := min(50*time.Millisecond<<min(attempt, 10), 8*time.Second)
@@ -77,11 +87,15 @@ func (e notRetried) Unwrap() error { return e.error }
 type governor struct {
 	credentials aws.CredentialsProvider
 	limiters    sync.Map // service ID to *limiter
+	queues      sync.Map // operation to the channel that the head of its queue has filled
 }
 
 func (g *governor) install(stack *middleware.Stack) error {
 	if _, ok := stack.Finalize.Get("Retry"); !ok {
 		return nil // pre-signing sends nothing
+	}
+	if err := stack.Finalize.Insert(&ticket{}, "Retry", middleware.Before); err != nil {
+		return err
 	}
 	return stack.Finalize.Insert(g, "Retry", middleware.After)
 }
@@ -89,6 +103,10 @@ func (g *governor) install(stack *middleware.Stack) error {
 func (*governor) ID() string { return "unfold.governor" }
 
 func (g *governor) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (out middleware.FinalizeOutput, meta middleware.Metadata, err error) {
+	place := ctx.Value(ticketKey{}).(*ticket)
+	if err := g.awaitTurn(ctx, place); err != nil {
+		return out, meta, err
+	}
 	service := awsmiddleware.GetServiceID(ctx)
 	held, ok := g.limiters.Load(service)
 	if !ok {
@@ -107,6 +125,9 @@ func (g *governor) HandleFinalize(ctx context.Context, in middleware.FinalizeInp
 	out, meta, err = next.HandleFinalize(ctx, in)
 	release(throttled(err))
 	countWrite(ctx, err)
+	if throttled(err) {
+		place.throttles++
+	}
 	if cache, ok := g.credentials.(*aws.CredentialsCache); ok && expired(err) {
 		cache.Invalidate()
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 )
 
 var (
@@ -77,6 +78,7 @@ func LoadWith(ctx context.Context, opts LoadOptions) (*Session, error) {
 		config.WithSharedConfigProfile(opts.Profile),
 		config.WithRegion(opts.Region),
 		config.WithAssumeRoleCredentialOptions(opts.profileRole),
+		config.WithAPIOptions([]func(*middleware.Stack) error{defaultStallLimit.install}), // for the clients that fetch credentials
 		config.WithHTTPClient(HTTPClient()),
 		config.WithCredentialsCacheOptions(refreshEarly),
 	)
@@ -110,7 +112,7 @@ func newSession(base aws.Config, haste time.Duration, who *caller) *Session {
 	s.cfg.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	s.cfg.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	gov := &governor{credentials: base.Credentials}
-	s.cfg.APIOptions = append(slices.Clone(base.APIOptions), gov.install)
+	s.cfg.APIOptions = append(slices.Clone(base.APIOptions), gov.install, defaultStallLimit.install)
 	return s
 }
 
@@ -128,12 +130,16 @@ func Interruptible(ctx, stop context.Context) context.Context {
 	return context.WithValue(ctx, stopKey{}, stop)
 }
 
+func stopOf(ctx context.Context) context.Context {
+	if stop, ok := ctx.Value(stopKey{}).(context.Context); ok {
+		return stop
+	}
+	return ctx
+}
+
 // Sleep pauses between polls or retries. It returns early, with the cause, when ctx ends or is interrupted.
 func (s *Session) Sleep(ctx context.Context, d time.Duration) error {
-	stop, ok := ctx.Value(stopKey{}).(context.Context)
-	if !ok {
-		stop = ctx
-	}
+	stop := stopOf(ctx)
 	t := time.NewTimer(s.Scaled(d))
 	defer t.Stop()
 	select {
@@ -144,6 +150,11 @@ func (s *Session) Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// SleepUntil is [Session.Sleep] up to a time by the clock, which a hurried session does not bring forward.
+func (s *Session) SleepUntil(ctx context.Context, t time.Time) error {
+	return s.Sleep(ctx, time.Until(t)*s.haste)
 }
 
 // Region is where this session's calls go.

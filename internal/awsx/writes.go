@@ -9,10 +9,10 @@ import (
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 )
 
-// Writes counts the calls under a context that may have changed something.
+// Writes tells whether the calls under a context may have changed something.
 type Writes struct {
-	count atomic.Int64
-	outer *Writes
+	applied, doubtful atomic.Bool
+	outer             *Writes
 }
 
 type writesKey struct{}
@@ -25,7 +25,10 @@ func CountWrites(ctx context.Context) (context.Context, *Writes) {
 }
 
 // None reports whether every call so far only read, or was plainly refused.
-func (w *Writes) None() bool { return w.count.Load() == 0 }
+func (w *Writes) None() bool { return !w.applied.Load() && w.Certain() }
+
+// Certain reports whether AWS said of every write that it was applied, or that it was refused.
+func (w *Writes) Certain() bool { return !w.doubtful.Load() }
 
 // countWrite records the outcome of one attempt.
 func countWrite(ctx context.Context, err error) {
@@ -34,12 +37,18 @@ func countWrite(ctx context.Context, err error) {
 		return
 	}
 	for ; w != nil; w = w.outer {
-		w.count.Add(1)
+		if err == nil {
+			w.applied.Store(true)
+		} else {
+			w.doubtful.Store(true)
+		}
 	}
 }
 
 // turnedAway reports whether AWS answered that it did not act on a request.
-func turnedAway(err error) bool { return Status(err) >= 400 && Status(err) < 500 && !Ambiguous(err) }
+func turnedAway(err error) bool {
+	return throttled(err) || (Status(err) >= 400 && Status(err) < 500 && !Ambiguous(err))
+}
 
 // Refusal reports whether AWS turned a call down for what it asked, or for who asked.
 func Refusal(err error) bool { return turnedAway(err) && !Passing(err) }

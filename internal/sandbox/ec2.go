@@ -83,9 +83,14 @@ func describeNetworkInterfaces(c *call) (doc, error) {
 	var list flat
 	for f := range c.table(functionKind).all("") {
 		vpc, description := f.Attrs.doc("VpcConfig"), "AWS Lambda VPC ENI-"+f.Name
+		var groups flat
+		for _, id := range vpc.strs("SecurityGroupIds") {
+			groups = append(groups, doc{"groupId": id})
+		}
 		for _, subnet := range vpc.strs("SubnetIds") {
 			if c.filtered(doc{"description": description, "subnet-id": subnet, "group-id": vpc["SecurityGroupIds"]}, nil) {
-				list = append(list, doc{"description": description, "subnetId": subnet, "interfaceType": "lambda", "status": "in-use"})
+				list = append(list, doc{"description": description, "subnetId": subnet, "interfaceType": "lambda", "status": "in-use",
+					"groupSet": doc{"item": groups}})
 			}
 		}
 	}

@@ -93,6 +93,9 @@ func createMapping(c *call) (doc, error) {
 }
 
 func (c *call) configureMapping(m *record) error {
+	if strings.Contains(c.in.str("EventSourceArn")+m.Attrs.str("EventSourceArn"), ":sqs:") && c.in.has("DestinationConfig") {
+		return lambdaInvalid("Unsupported DestinationConfig parameter for given event source mapping type.")
+	}
 	if c.in.has("FunctionName") {
 		name, qualifier := c.splitFunction(c.in.str("FunctionName"))
 		if _, err := c.resolveFunction(name, qualifier); err != nil {

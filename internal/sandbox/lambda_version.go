@@ -114,6 +114,7 @@ func publishLayerVersion(c *call) (doc, error) {
 	number := c.next(arn)
 	suffix := ":" + strconv.Itoa(number)
 	c.status = http.StatusCreated
+	c.table(codeKind).add("layer/"+name+suffix, "", c.in.doc("Content"), nil)
 	return c.table(layerKind).add(name+suffix, arn+suffix, c.in.with(doc{
 		"LayerArn": arn, "LayerVersionArn": arn + suffix, "Version": number, "CreatedDate": c.now.Format(lambdaTime),
 		"Content": doc{"CodeSha256": sum, "CodeSize": size},

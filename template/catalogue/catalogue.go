@@ -83,12 +83,15 @@ func decode(name, line string) *Type {
 		RefIdentifier:     r.Ref,
 		TagProperty:       r.TagProperty,
 		TagVariant:        TagVariant(r.TagVariant),
-		Stateful:          r.Stateful,
+		Stateful:          r.Stateful || alsoStateful(name),
 		Scrutiny:          Scrutiny(r.Scrutiny),
 		extraReplacement:  r.Replacement,
 	}
 	if t.RefIdentifier == nil {
 		t.RefIdentifier = t.PrimaryIdentifier
+	}
+	for _, property := range notReplacing(name) {
+		changesInPlace(t.Properties[property])
 	}
 	for attr, code := range r.Attributes {
 		t.Attributes[attr], _ = defs.shape(code)

@@ -42,6 +42,15 @@ func (s Slot) Name() string {
 	return name
 }
 
+// HolderID is the physical ID of what the slot is on.
+func (s Slot) HolderID() string {
+	if s.Kind == InlinePolicy || s.Kind == Attachment {
+		_, name, _ := strings.Cut(s.Holder, "/")
+		return name
+	}
+	return s.Holder
+}
+
 // Names returns the names of the slots that a resource writes. id is "" for one that is not yet made.
 func Names(typeName, id string, props map[string]any) []string {
 	var names []string

@@ -48,6 +48,7 @@ func (d stageDescription) tags() map[string]string {
 func Deployment() provider.Provider {
 	return kit.New(kit.Spec[deployment]{
 		Type:    "AWS::ApiGateway::Deployment",
+		Parent:  "RestApiId",
 		Gone:    []string{notFound},
 		NotYet:  notYet(),
 		Parents: onAPI,
@@ -87,6 +88,8 @@ func createDeployment(ctx context.Context, op *kit.Op[deployment]) (provider.Res
 	in := &apigateway.CreateDeploymentInput{RestApiId: op.P.RestApiId, Description: op.P.Description, CanarySettings: op.P.DeploymentCanarySettings}
 	if name := op.P.StageName; name != "" {
 		in.StageName = &name
+	}
+	if name := op.P.StageName; name != "" && !op.Fresh(op.Props["RestApiId"]) { // A new API has no stage to hand back.
 		live, err := getStage(awsx.Repeatable(ctx), op.Call, op.P.RestApiId, &name)
 		if err == nil {
 			err = op.Note(awsx.Repeatable(ctx), notePrevious, name+"|"+text(live.DeploymentId))

@@ -31,6 +31,7 @@ func Method() provider.Provider {
 	}
 	return kit.New(kit.Spec[method]{
 		Type:    "AWS::ApiGateway::Method",
+		Parent:  "RestApiId",
 		Gone:    []string{notFound},
 		Taken:   []string{conflict},
 		NotYet:  notYet(),

@@ -19,6 +19,7 @@ func Resource() provider.Provider {
 	}
 	return kit.New(kit.Spec[resource]{
 		Type:    "AWS::ApiGateway::Resource",
+		Parent:  "RestApiId",
 		Gone:    []string{notFound},
 		Taken:   []string{conflict},
 		NotYet:  notYet(),

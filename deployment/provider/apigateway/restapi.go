@@ -45,6 +45,7 @@ func RestAPI() provider.Provider {
 			return "", err
 		},
 		Create: func(ctx context.Context, op *kit.Op[restAPI]) (provider.Result, error) {
+			op.P.takeEndpointType(op.Props)
 			in := kit.As[apigateway.CreateRestApiInput](op.P)
 			in.Tags, in.BinaryMediaTypes = op.NewTags(), op.P.mediaTypes()
 			if op.P.defined() { // the definition's title takes over
@@ -65,9 +66,12 @@ func RestAPI() provider.Provider {
 			return apiResult(live), nil
 		},
 		Update: func(ctx context.Context, op *kit.Op[restAPI]) error {
+			moved := op.P.takeEndpointType(op.Props) && op.Changed("Parameters")
 			live, err := getAPI(ctx, op.Call)
 			if err == nil {
-				err = patchAPI(ctx, op, live, op.Changed)
+				err = patchAPI(ctx, op, live, func(names ...string) bool {
+					return op.Changed(names...) || (moved && names[0] == "EndpointConfiguration")
+				})
 			}
 			if err != nil || !op.Changed("Body", "BodyS3Location", "Parameters", "Mode", "FailOnWarnings") {
 				return err
@@ -81,6 +85,19 @@ func RestAPI() provider.Provider {
 }
 
 func (p restAPI) defined() bool { return p.Body != nil || p.BodyS3Location != nil }
+
+// takeEndpointType reports whether Parameters alone gives the endpoint's type, and puts it where it is heeded.
+// Only ImportRestApi is documented to read it there, so a private API might otherwise come out public.
+func (p *restAPI) takeEndpointType(props provider.Props) bool {
+	declared, _ := props["EndpointConfiguration"].(map[string]any)
+	kind := p.Parameters["endpointConfigurationTypes"]
+	if kind == "" || declared["Types"] != nil {
+		return false
+	}
+	p.EndpointConfiguration = cmp.Or(p.EndpointConfiguration, &types.EndpointConfiguration{})
+	p.EndpointConfiguration.Types = []types.EndpointType{types.EndpointType(kind)}
+	return true
+}
 
 // mediaTypes undoes the escaping that templates use.
 func (p restAPI) mediaTypes() []string {

@@ -34,7 +34,7 @@ func API() provider.Provider {
 	return kit.New(kit.Spec[api]{
 		Type: "AWS::ApiGatewayV2::Api",
 		Defaults: `{"ApiKeySelectionExpression": "$request.header.x-api-key", "Description": "", "DisableExecuteApiEndpoint": false,
-			"DisableSchemaValidation": false, "IpAddressType": "ipv4", "RouteSelectionExpression": "$request.method $request.path", "Version": ""}`,
+			"DisableSchemaValidation": false, "IpAddressType": "ipv4", "Version": ""}`,
 		Gone:      []string{notFound},
 		NotYet:    notYet(),
 		Tags:      apiTags(),
@@ -65,6 +65,7 @@ func API() provider.Provider {
 		},
 		Update: func(ctx context.Context, op *kit.Op[api]) error {
 			definition := []string{"Body", "BodyS3Location", "BasePath", "FailOnWarnings"}
+			op.WarnKept("RouteSelectionExpression")
 			var steps kit.Steps
 			steps.If(op.Removed("CorsConfiguration"), func() error {
 				return kit.Err(client(op.Call).DeleteCorsConfiguration(ctx, &apigatewayv2.DeleteCorsConfigurationInput{ApiId: op.ID()}))

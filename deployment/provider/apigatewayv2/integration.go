@@ -37,9 +37,10 @@ func (p integration) responseParameters() map[string]map[string]string {
 func Integration() provider.Provider {
 	result := func(apiID, id *string) provider.Result { return kit.Made(*apiID+"|"+*id, *id, "IntegrationId", *id) }
 	return kit.New(kit.Spec[integration]{
-		Type: "AWS::ApiGatewayV2::Integration",
-		Defaults: `{"ConnectionId": "", "ConnectionType": "INTERNET", "CredentialsArn": "", "Description": "", "IntegrationSubtype": "", "IntegrationUri": "",
-			"PassthroughBehavior": "WHEN_NO_MATCH", "PayloadFormatVersion": "1.0", "TemplateSelectionExpression": "", "TlsConfig": {}}`,
+		Type:   "AWS::ApiGatewayV2::Integration",
+		Parent: "ApiId",
+		Defaults: `{"ConnectionId": "", "ConnectionType": "INTERNET", "CredentialsArn": "", "Description": "", "IntegrationSubtype": "",
+			"PassthroughBehavior": "WHEN_NO_MATCH", "TemplateSelectionExpression": "", "TlsConfig": {}}`,
 		Gone:    []string{notFound},
 		NotYet:  notYet(),
 		Parents: onAPI,
@@ -91,9 +92,7 @@ func updateIntegration(ctx context.Context, op *kit.Op[integration]) error {
 		now[status] = cleared(was[status], now[status], "")
 	}
 	in.ResponseParameters = cleared(was, now, map[string]string{})
-	if op.Removed("ContentHandlingStrategy") {
-		op.Warning("the API has no way to unset ContentHandlingStrategy; give the integration a new logical ID to be rid of it")
-	}
+	op.WarnKept("ContentHandlingStrategy", "IntegrationUri", "PayloadFormatVersion")
 	if op.Removed("TimeoutInMillis") {
 		owner, err := client(op.Call).GetApi(ctx, &apigatewayv2.GetApiInput{ApiId: in.ApiId})
 		if err != nil {

@@ -18,9 +18,10 @@ type route struct{ apigatewayv2.CreateRouteInput }
 func Route() provider.Provider {
 	result := func(apiID, id *string) provider.Result { return kit.Made(*apiID+"|"+*id, *id, "RouteId", *id) }
 	return kit.New(kit.Spec[route]{
-		Type: "AWS::ApiGatewayV2::Route",
+		Type:   "AWS::ApiGatewayV2::Route",
+		Parent: "ApiId",
 		Defaults: `{"ApiKeyRequired": false, "AuthorizationScopes": [], "AuthorizationType": "NONE", "AuthorizerId": "",
-			"ModelSelectionExpression": "", "OperationName": "", "RouteResponseSelectionExpression": "", "Target": ""}`,
+			"ModelSelectionExpression": "", "OperationName": "", "RouteResponseSelectionExpression": ""}`,
 		Gone:    []string{notFound},
 		Taken:   []string{conflict},
 		NotYet:  notYet(),
@@ -55,6 +56,7 @@ func Route() provider.Provider {
 		Update: func(ctx context.Context, op *kit.Op[route]) error {
 			c, in := client(op.Call), kit.As[apigatewayv2.UpdateRouteInput](op.P)
 			in.RouteId, in.RequestModels = op.Part(1), cleared(op.Was.RequestModels, in.RequestModels, "")
+			op.WarnKept("Target")
 			var steps kit.Steps
 			for key := range op.Was.RequestParameters {
 				_, kept := in.RequestParameters[key]

@@ -28,7 +28,7 @@ func Stage() provider.Provider {
 	tagging.List = get
 	return kit.New(kit.Spec[stage]{
 		Type:     "AWS::ApiGatewayV2::Stage",
-		Defaults: `{"AutoDeploy": false, "ClientCertificateId": "", "Description": "", "DefaultRouteSettings": {}}`,
+		Defaults: `{"AutoDeploy": false, "ClientCertificateId": "", "DefaultRouteSettings": {}}`,
 		Gone:     []string{notFound},
 		Taken:    []string{conflict},
 		NotYet:   notYet(),
@@ -63,6 +63,7 @@ func updateStage(ctx context.Context, op *kit.Op[stage]) error {
 	if was := op.Was.DefaultRouteSettings; was != nil {
 		in.DefaultRouteSettings = new(reset(*was, *in.DefaultRouteSettings))
 	}
+	op.WarnKept("Description")
 	var steps kit.Steps
 	steps.If(op.Removed("AccessLogSettings"), func() error {
 		return kit.Err(c.DeleteAccessLogSettings(ctx, &apigatewayv2.DeleteAccessLogSettingsInput{ApiId: in.ApiId, StageName: in.StageName}))

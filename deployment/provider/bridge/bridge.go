@@ -12,8 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/internal/heirs"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
+	"github.com/unfold/unfold/deployment/provider/internal/scaling"
 	"github.com/unfold/unfold/internal/awsx"
 )
 
@@ -35,10 +37,12 @@ type op struct {
 	*kit.Call
 	registry *registry.Registry
 	client   *cloudformation.Client
+	// updatePolicy goes into the template of an Update.
+	updatePolicy object
 }
 
 func (p resource) op(r *provider.Request) *op {
-	return &op{&kit.Call{Request: *r}, p.Registry, awsx.Client(r.AWS, cloudformation.NewFromConfig)}
+	return &op{Call: &kit.Call{Request: *r}, registry: p.Registry, client: awsx.Client(r.AWS, cloudformation.NewFromConfig)}
 }
 
 func (o *op) stackName() string {
@@ -92,11 +96,24 @@ func (p resource) Finish(ctx context.Context, r *provider.Request) (provider.Res
 }
 
 func (p resource) Update(ctx context.Context, r *provider.Request) (provider.Result, error) {
+	if changed := scaling.Replaces(r); len(changed) > 0 {
+		return kit.Fail(fmt.Errorf("%s: %w", strings.Join(changed, ", "), provider.ErrNeedsReplacement))
+	}
 	o := p.op(r)
-	stack, err := o.apply(ctx, nil)
-	if f, ok := errors.AsType[*stackError](err); ok && f.status == types.StackStatusUpdateRollbackComplete && strings.Contains(strings.ToLower(f.reason), "stack policy") {
+	o.updatePolicy = o.passablePolicy()
+	applyCtx, writes := awsx.CountWrites(ctx)
+	stack, err := o.apply(applyCtx, nil)
+	f, failed := errors.AsType[*stackError](err)
+	undone := failed && f.status == types.StackStatusUpdateRollbackComplete
+	switch {
+	case undone && strings.Contains(strings.ToLower(f.reason), "stack policy"):
 		return kit.Fail(fmt.Errorf("CloudFormation would replace it: %w", provider.ErrNeedsReplacement))
-	} else if err != nil {
+	case undone:
+		return kit.Fail(provider.Refused(err))
+	case err != nil:
+		return kit.Fail(kit.Unapplied(err, writes))
+	}
+	if err := heirs.Restore(ctx, o.physical(), r.Old, r.Props); err != nil {
 		return kit.Fail(err)
 	}
 	updated, err := o.result(r.Current, stack)
@@ -130,9 +147,34 @@ func (p resource) Delete(ctx context.Context, r *provider.Request) error {
 	}
 	switch {
 	case errors.Is(err, provider.ErrNotFound):
-		return nil
+		return heirs.Restore(ctx, o.physical(), r.Props, nil)
 	case err != nil:
 		return err
 	}
 	return o.failure(ctx, stack)
+}
+
+// physical is the request with the resource's own ID in place of its stack's.
+func (o *op) physical() *provider.Request {
+	r := o.Request
+	r.Current.ID = r.Current.Ref
+	return &r
+}
+
+// Reusable is false, since a stack's ID is never given twice.
+func (resource) Reusable(*provider.Request) bool { return false }
+
+func (p resource) Whose(ctx context.Context, r *provider.Request) (provider.Ownership, error) {
+	_, err := p.op(r).describe(ctx, r.Current.ID)
+	if errors.Is(err, provider.ErrNotFound) {
+		return provider.Gone, nil
+	} else if err != nil {
+		return provider.Unproven, err
+	}
+	return provider.Ours, nil
+}
+
+// Mark changes nothing: the stack's tags would reach its resource.
+func (resource) Mark(_ context.Context, r *provider.Request) (provider.Result, error) {
+	return r.Current, nil
 }

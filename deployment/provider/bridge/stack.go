@@ -90,6 +90,11 @@ func (e *stackError) Error() string {
 	return fmt.Sprintf("%s (the CloudFormation stack %s is in %s)", e.reason, e.name, e.status)
 }
 
+// GrantMayExplain is true of a create or an update that was undone, whatever its reason says.
+func (e *stackError) GrantMayExplain() bool {
+	return e.status == types.StackStatusRollbackComplete || e.status == types.StackStatusCreateFailed || e.status == types.StackStatusUpdateRollbackComplete
+}
+
 // failure finds the first thing that went wrong in the stack's last operation. The stack's own reason only says that something did.
 func (o *op) failure(ctx context.Context, stack *types.Stack) error {
 	f := &stackError{name: aws.ToString(stack.StackName), status: stack.StackStatus, reason: cmp.Or(aws.ToString(stack.StackStatusReason), "no reason was given")}

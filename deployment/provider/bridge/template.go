@@ -13,6 +13,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/unfold/unfold/deployment/provider/internal/kit"
+	"github.com/unfold/unfold/deployment/provider/internal/scaling"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -42,11 +44,15 @@ func (o *op) withTemplate(ctx context.Context, attributes []attribute, send func
 	for _, a := range attributes {
 		outputs[a.output()] = object{"Value": a.expression()}
 	}
+	// Delete overrides a type's default. The engine applies the real policy: it keeps this stack for a resource that is retained.
+	declaration := object{"Type": o.Type, "Properties": properties, "DeletionPolicy": template.PolicyDelete}
+	if len(o.updatePolicy) > 0 {
+		declaration["UpdatePolicy"] = o.updatePolicy
+	}
 	document := object{
 		"Description": "unfold manages this stack, for one resource of " + o.StackName,
-		// Delete overrides a type's default. The engine applies the real policy: it keeps this stack for a resource that is retained.
-		"Resources": object{logicalID: object{"Type": o.Type, "Properties": properties, "DeletionPolicy": template.PolicyDelete}},
-		"Outputs":   outputs,
+		"Resources":   object{logicalID: declaration},
+		"Outputs":     outputs,
 	}
 	if len(t.parameters) > 0 {
 		declared := object{}
@@ -76,6 +82,22 @@ func (o *op) withTemplate(ctx context.Context, attributes []attribute, send func
 		o.Warning(fmt.Sprintf("its template is left at %s: %v", o.Store.Location(key), err))
 	}
 	return err
+}
+
+// passablePolicy is the resource's UpdatePolicy, less what cannot work in this stack: the engine
+// does the replacing, and instances would send their signals to a stack of another name.
+func (o *op) passablePolicy() object {
+	policy := maps.Clone(o.UpdatePolicy)
+	delete(policy, scaling.Replacing)
+	rolling, _ := policy[scaling.Rolling].(object)
+	if waits, _ := kit.Bool(rolling["WaitOnResourceSignals"]); waits {
+		o.Warning(scaling.NoSignals)
+		rolling = maps.Clone(rolling)
+		delete(rolling, "WaitOnResourceSignals")
+		delete(rolling, "MinSuccessfulInstancesPercent")
+		policy[scaling.Rolling] = rolling
+	}
+	return policy
 }
 
 func (o *op) secret(text string) bool { return o.Secret != nil && o.Secret(text) }

@@ -12,6 +12,7 @@ import (
 	cc "github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/internal/heirs"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
 	"github.com/unfold/unfold/internal/awsx"
@@ -30,11 +31,17 @@ type op struct {
 	*kit.Call
 	schema *registry.Schema
 	client *cc.Client
+	// unforced are the old properties of an update, before a forced one hid those that are unchanged.
+	unforced provider.Props
 }
 
 func (p resource) op(ctx context.Context, r *provider.Request) (*op, error) {
 	schema, err := p.Registry.Get(ctx, p.Type)
-	return &op{&kit.Call{Request: *r}, schema, awsx.Client(r.AWS, cc.NewFromConfig)}, err
+	return newOp(r, schema), err
+}
+
+func newOp(r *provider.Request, schema *registry.Schema) *op {
+	return &op{Call: &kit.Call{Request: *r}, schema: schema, client: awsx.Client(r.AWS, cc.NewFromConfig)}
 }
 
 // get reads a resource. The result lacks its write-only properties.
@@ -65,7 +72,9 @@ func (p resource) Read(ctx context.Context, r *provider.Request) (provider.Resul
 		return kit.Fail(err)
 	}
 	live, err := o.get(ctx, r.Current.ID)
-	if err != nil {
+	if errors.Is(err, provider.ErrNotFound) {
+		return kit.Fail(o.missing())
+	} else if err != nil {
 		return kit.Fail(err)
 	}
 	return o.result(r.Current, live), nil
@@ -79,9 +88,9 @@ func (p resource) Finish(ctx context.Context, r *provider.Request) (provider.Res
 	return o.refreshed(ctx)
 }
 
-// refreshed reads the resource after a change, unless its identifier says all that there is to know.
+// refreshed reads the resource after a change, unless it has been seen before and its identifier says all that there is to know.
 func (o *op) refreshed(ctx context.Context) (provider.Result, error) {
-	if o.identifierSuffices() {
+	if o.identifierSuffices() && o.Current.Private[unseenKey] == "" && o.Current.Private[unmarkedKey] == "" {
 		return o.result(o.Current, nil), nil
 	}
 	var live model
@@ -90,7 +99,9 @@ func (o *op) refreshed(ctx context.Context) (provider.Result, error) {
 		live, err = o.get(ctx, o.Current.ID)
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, provider.ErrNotFound) {
+		return kit.Fail(o.missing())
+	} else if err != nil {
 		return kit.Fail(err)
 	}
 	return o.result(o.Current, live), nil
@@ -98,13 +109,40 @@ func (o *op) refreshed(ctx context.Context) (provider.Result, error) {
 
 func (p resource) Delete(ctx context.Context, r *provider.Request) error {
 	// A delete needs no schema, so it works even where DescribeType does not.
-	o := &op{&kit.Call{Request: *r}, p.Registry.Loaded(p.Type), awsx.Client(r.AWS, cc.NewFromConfig)}
-	if slices.ContainsFunc(p.Claims(r.Props), o.Holds) {
-		return nil
+	o := newOp(r, p.Registry.Loaded(p.Type))
+	if !slices.ContainsFunc(p.Claims(r.Props), o.Holds) {
+		if err := o.delete(ctx); err != nil {
+			return err
+		}
 	}
-	return o.remove(ctx, r.Current.ID)
+	return heirs.Restore(ctx, r, r.Props, nil)
 }
 
+// noteSeen records that a resource which no read had shown was there to be deleted.
+const noteSeen = "seen"
+
+func (o *op) delete(ctx context.Context) error {
+	invisible := false
+	// The look comes first, since a delete whose reply was lost is answered "not found" too.
+	if o.Current.Private[unseenKey] != "" && o.Notes[noteSeen] == "" {
+		_, err := o.get(ctx, o.Current.ID)
+		if invisible = errors.Is(err, provider.ErrNotFound); !invisible {
+			if err := o.Note(ctx, noteSeen, "yes"); err != nil {
+				return err
+			}
+		}
+	}
+	err := o.remove(ctx, o.Current.ID)
+	switch {
+	case !errors.Is(err, provider.ErrNotFound):
+		return err
+	case invisible:
+		return o.missing()
+	}
+	return nil
+}
+
+// remove returns ErrNotFound if there was nothing to delete.
 func (o *op) remove(ctx context.Context, id string) error {
 	err := o.persist(ctx, stillInUse, func() error {
 		out, err := o.client.DeleteResource(ctx, &cc.DeleteResourceInput{TypeName: &o.Type, Identifier: &id})
@@ -113,8 +151,8 @@ func (o *op) remove(ctx context.Context, id string) error {
 		}
 		return err
 	})
-	if errors.Is(err, provider.ErrNotFound) || awsx.Is(err, "ResourceNotFoundException") || failedWith(err, "NotFound") {
-		return nil
+	if awsx.Is(err, "ResourceNotFoundException") || failedWith(err, "NotFound") {
+		return provider.ErrNotFound
 	}
 	return err
 }

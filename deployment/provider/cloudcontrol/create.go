@@ -95,7 +95,7 @@ func (p resource) Create(ctx context.Context, r *provider.Request) (result provi
 	// The engine calls again only once Find has shown that the last attempt made nothing.
 	err = c.persist(ctx, notYet, func() (err error) {
 		if result.ID != "" { // what the last attempt left
-			if err := c.remove(ctx, result.ID); err != nil {
+			if err := c.remove(ctx, result.ID); err != nil && !errors.Is(err, provider.ErrNotFound) {
 				return err
 			}
 		}
@@ -157,7 +157,7 @@ func (c *creation) conclude(ctx context.Context, event *types.ProgressEvent) (pr
 	case err == nil && aws.ToString(event.Identifier) == "":
 		return kit.Fail(registry.InDoubt(fmt.Errorf("the Cloud Control request %s succeeded and named no resource", aws.ToString(event.RequestToken))))
 	case err == nil:
-		return c.made(*event.Identifier, parseModel(event.ResourceModel)), nil
+		return flagged(c.made(*event.Identifier, parseModel(event.ResourceModel)), unseenKey), nil
 	case failedWith(err, types.HandlerErrorCodeAlreadyExists) && !c.generated:
 		return kit.Fail(fmt.Errorf("%w: %w", provider.ErrExists, err))
 	case errors.As(err, new(failure)):

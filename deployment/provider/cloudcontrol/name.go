@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/deployment/internal/quirks"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
@@ -21,6 +22,14 @@ const (
 // generatedName names a resource that is identified by a name which the template may
 // leave out, and does. Any other name is left to the handler, as CloudFormation leaves it.
 func generatedName(s *registry.Schema, r *provider.Request) (property, name string) {
+	rules := quirks.Of(s.Type).Naming
+	if slices.ContainsFunc(rules.Unless, func(name string) bool { return r.Props[name] != nil }) {
+		return "", ""
+	}
+	separators := []string{"-", "_", ""}
+	if rules.NoHyphens {
+		separators = []string{""}
+	}
 	for _, path := range s.Primary {
 		property = path[0]
 		shape := s.Root.Member(property)
@@ -33,8 +42,8 @@ func generatedName(s *registry.Schema, r *provider.Request) (property, name stri
 				break
 			}
 			// With no pattern to go by, lower case is what every service takes.
-			mixed, _ := kit.Naming{Max: limit, Lower: !shape.Patterned()}.For(r)
-			for _, separator := range []string{"-", "_", ""} {
+			mixed, _ := kit.Naming{Max: limit, Lower: rules.Lower || !shape.Patterned(), Prefix: rules.Prefix}.For(r)
+			for _, separator := range separators {
 				for _, candidate := range []string{mixed, strings.ToLower(mixed)} {
 					if name = strings.ReplaceAll(candidate, "-", separator); shape.Takes(name) {
 						return property, name

@@ -31,12 +31,6 @@ func (c *creation) spelledID() string {
 	return strings.Join(parts, "|")
 }
 
-// owner is the token in a resource's owner tag.
-func (c *creation) owner(live model) string {
-	form, _ := tagFormOf(c.schema)
-	return form.value(live, provider.OwnerTag)
-}
-
 // proven reports whether a resource bears the mark of this token.
 func (c *creation) proven(id string, live model) bool {
 	if c.generated {

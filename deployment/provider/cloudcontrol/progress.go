@@ -34,6 +34,14 @@ func (f failure) Error() string {
 		cmp.Or(string(f.ErrorCode), string(f.OperationStatus)), aws.ToString(f.StatusMessage))
 }
 
+// GrantMayExplain lists the codes as which handlers pass on a service's refusal of a role.
+func (f failure) GrantMayExplain() bool {
+	return slices.Contains([]types.HandlerErrorCode{
+		types.HandlerErrorCodeInvalidRequest, types.HandlerErrorCodeAccessDenied, types.HandlerErrorCodeNotStabilized,
+		types.HandlerErrorCodeGeneralServiceException, types.HandlerErrorCodeNotFound, types.HandlerErrorCodeInternalFailure,
+	}, f.ErrorCode)
+}
+
 func failedWith(err error, codes ...types.HandlerErrorCode) bool {
 	f, ok := errors.AsType[failure](err)
 	return ok && slices.Contains(codes, f.ErrorCode)
@@ -46,13 +54,9 @@ func (o *op) patience() time.Duration {
 	return o.schema.Patience + 10*time.Minute
 }
 
-// pause grows slowly, so that a wait overshoots by about a fifth at worst.
-func pause(waited time.Duration) time.Duration {
-	return min(max(250*time.Millisecond, waited/5), 10*time.Second)
-}
-
 // follow polls a request to its end, or until enough is content with it. It returns the last event.
 func (o *op) follow(ctx context.Context, event *types.ProgressEvent, enough func(*types.ProgressEvent) bool) (*types.ProgressEvent, error) {
+	pace := kit.Pace{First: 250 * time.Millisecond, Max: 10 * time.Second}
 	for waited := time.Duration(0); ; {
 		switch {
 		case event == nil:
@@ -66,10 +70,11 @@ func (o *op) follow(ctx context.Context, event *types.ProgressEvent, enough func
 		case waited > o.patience():
 			return event, registry.InDoubt(fmt.Errorf("gave up after %s of waiting for the Cloud Control request %s", o.patience(), aws.ToString(event.RequestToken)))
 		}
-		next := pause(waited)
+		next := pace.Next(waited)
 		if event.RetryAfter != nil {
 			next = min(max(next, time.Until(*event.RetryAfter)), longestPause)
 		}
+		o.Announce(waited, next, "Cloud Control to "+strings.ToLower(string(event.Operation))+" it")
 		if err := o.AWS.Sleep(ctx, next); err != nil {
 			return event, registry.InDoubt(err)
 		}
@@ -109,7 +114,7 @@ func (o *op) awaitOthers(ctx context.Context, concerns func(types.ProgressEvent)
 // persist repeats step while its error means "not yet". limit says for how long each error may.
 func (o *op) persist(ctx context.Context, limit func(text string) time.Duration, step func() error) error {
 	began := time.Now()
-	for slept := time.Duration(0); ; slept += pause(slept) {
+	for slept := time.Duration(0); ; slept += kit.RetryPause(slept) {
 		err := step()
 		if err == nil {
 			return nil
@@ -127,7 +132,8 @@ func (o *op) persist(ctx context.Context, limit func(text string) time.Duration,
 		if max(slept, time.Since(began)) >= allowed {
 			return err
 		}
-		if err := o.AWS.Sleep(ctx, pause(slept)); err != nil {
+		o.Announce(slept, kit.RetryPause(slept), "AWS to stop refusing: "+awsx.Explain(err))
+		if err := o.AWS.Sleep(ctx, kit.RetryPause(slept)); err != nil {
 			return err
 		}
 	}
@@ -143,6 +149,9 @@ func notYet(text string) time.Duration {
 		"cannot access stream", "does not have required permissions", "state: pending", "conflicting conditional operation",
 		"concurrent modification", "concurrentmodification") {
 		return kit.Propagation
+	}
+	if mentions(text, "schema is currently being altered") { // AppSync takes one change to an API at a time.
+		return 5 * time.Minute
 	}
 	return 0
 }

@@ -2,9 +2,11 @@ package cloudcontrol
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/deployment/internal/quirks"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
@@ -23,22 +25,25 @@ func (o *op) attributeNames() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, "*") })
 }
 
-// refNames lists the parts of what Ref returns. No schema says, and the catalogue misses a few.
+// refFormat is what Ref returns, as [quirks.Quirk.Ref] writes it. No schema says.
+func (o *op) refFormat() string {
+	facts, known := catalogue.Lookup(o.Type)
+	switch {
+	case quirks.Of(o.Type).Ref != "":
+		return quirks.Of(o.Type).Ref
+	case o.Type == "AWS::EC2::SecurityGroup" && o.Props != nil && o.Props["VpcId"] == nil:
+		return "{GroupName}" // It is in the default VPC.
+	case !known || len(facts.RefIdentifier) == 0:
+		return quirks.Identifier
+	}
+	return "{" + strings.ReplaceAll(strings.Join(facts.RefIdentifier, "}|{"), "/", ".") + "}"
+}
+
+var placeholder = regexp.MustCompile(`\{[\w.]+\}`)
+
+// refNames lists the properties that Ref is made of.
 func (o *op) refNames() []string {
-	switch o.Type {
-	case "AWS::ApplicationAutoScaling::ScalingPolicy":
-		return []string{"Arn"}
-	case "AWS::AutoScaling::LifecycleHook":
-		return []string{"LifecycleHookName"}
-	case "AWS::Lambda::Permission":
-		return []string{"Id"}
-	case "AWS::Logs::MetricFilter":
-		return []string{"FilterName"}
-	}
-	if facts, ok := catalogue.Lookup(o.Type); ok {
-		return kit.Map(facts.RefIdentifier, func(name string) string { return strings.ReplaceAll(name, "/", ".") })
-	}
-	return nil
+	return kit.Map(placeholder.FindAllString(o.refFormat(), -1), func(name string) string { return strings.Trim(name, "{}") })
 }
 
 func (o *op) identifierSuffices() bool {
@@ -79,6 +84,9 @@ func (o *op) result(known provider.Result, live model) provider.Result {
 		}
 	}
 	known.Attrs = attrs
+	if live != nil {
+		known = o.seen(known, live)
+	}
 	// Create may have had only the identifier to go by. A Ref that dependents hold must not change.
 	if ref := o.ref(known.ID, value); ref != "" && (known.Ref == "" || known.Ref == known.ID) {
 		known.Ref = ref
@@ -95,14 +103,16 @@ func (o *op) ref(id string, value func(name string) any) string {
 		}
 		return rule
 	}
-	parts := kit.Map(o.refNames(), func(name string) string {
-		text, _ := template.Text(value(name))
+	complete := true
+	ref := placeholder.ReplaceAllStringFunc(o.refFormat(), func(name string) string {
+		text, _ := template.Text(value(strings.Trim(name, "{}")))
+		complete = complete && text != ""
 		return text
 	})
-	if slices.Contains(parts, "") {
+	if !complete || ref == quirks.Identifier {
 		return ""
 	}
-	return strings.Join(parts, "|")
+	return ref
 }
 
 func setAttribute(attrs map[string]any, name string, value any) {

@@ -90,6 +90,7 @@ func (x *exchange) run(ctx context.Context) (answer, error) {
 	} else {
 		x.folder().empty(ctx) // with any that came after its time-out
 	}
+	x.Answer.sent = x.Sent
 	return *x.Answer, nil
 }
 

@@ -29,7 +29,7 @@ func parseHandler(env provider.Env, token any) (handler, error) {
 	parsed, err := arn.Parse(text)
 	h := handler{parsed}
 	switch {
-	case err != nil || h.Service != "sns" && (!h.isFunction() || !strings.HasPrefix(h.Resource, "function:")):
+	case err != nil || (h.Service != "sns" && !h.namesFunction()):
 		return h, fmt.Errorf("the ServiceToken must be the ARN of a Lambda function or an SNS topic, not %q", text)
 	case h.Region != env.Region:
 		return h, fmt.Errorf("the ServiceToken %s must be in the stack's region, %s", text, env.Region)
@@ -38,6 +38,17 @@ func parseHandler(env provider.Env, token any) (handler, error) {
 }
 
 func (h handler) isFunction() bool { return h.Service == "lambda" }
+
+// namesFunction allows for an ARN that lacks "function:", as one of AWS's samples has.
+func (h handler) namesFunction() bool {
+	return h.isFunction() && h.Resource != "" && (strings.HasPrefix(h.Resource, "function:") || !strings.Contains(h.Resource, ":"))
+}
+
+// function is the handler's ARN as Lambda's API takes it.
+func (h handler) function() *string {
+	h.Resource = "function:" + strings.TrimPrefix(h.Resource, "function:")
+	return new(h.String())
+}
 
 // deliver hands a request over, once. As in CloudFormation, a function is invoked asynchronously.
 func (h handler) deliver(ctx context.Context, r *provider.Request, payload []byte) error {
@@ -50,12 +61,12 @@ func (h handler) deliver(ctx context.Context, r *provider.Request, payload []byt
 	notYet := map[string]time.Duration{"ResourceConflictException": 5 * time.Minute, "ResourceNotReadyException": 5 * time.Minute}
 	return (&kit.Call{Request: *r}).Retry(ctx, notYet, func() error {
 		return kit.Err(awsx.Client(r.AWS, lambda.NewFromConfig).Invoke(ctx, &lambda.InvokeInput{
-			FunctionName: aws.String(h.String()), InvocationType: types.InvocationTypeEvent, Payload: payload}))
+			FunctionName: h.function(), InvocationType: types.InvocationTypeEvent, Payload: payload}))
 	})
 }
 
 func (h handler) describe(ctx context.Context, r *provider.Request) (*lambda.GetFunctionOutput, error) {
-	return awsx.Client(r.AWS, lambda.NewFromConfig).GetFunction(awsx.Repeatable(ctx), &lambda.GetFunctionInput{FunctionName: aws.String(h.String())})
+	return awsx.Client(r.AWS, lambda.NewFromConfig).GetFunction(awsx.Repeatable(ctx), &lambda.GetFunctionInput{FunctionName: h.function()})
 }
 
 // longestRun is the time after which a request that did arrive should have been answered.
@@ -82,7 +93,7 @@ func (h handler) recycle(ctx context.Context, r *provider.Request) {
 		return
 	}
 	_, err = awsx.Client(r.AWS, lambda.NewFromConfig).UpdateFunctionConfiguration(awsx.Repeatable(ctx), &lambda.UpdateFunctionConfigurationInput{
-		FunctionName: aws.String(h.String()), Description: aws.String(aws.ToString(out.Configuration.Description)), RevisionId: out.Configuration.RevisionId})
+		FunctionName: h.function(), Description: aws.String(aws.ToString(out.Configuration.Description)), RevisionId: out.Configuration.RevisionId})
 	// Another resource with the same handler may have got there first.
 	if err = kit.Ignore(err, "ResourceConflictException", "PreconditionFailedException"); err == nil {
 		err = (&kit.Call{Request: *r}).Wait(ctx, kit.Pace{First: 250 * time.Millisecond, Max: 2 * time.Second, Limit: 2 * time.Minute}, "the function's update", func() (bool, error) {

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
@@ -74,18 +74,15 @@ type answer struct {
 	Failure string `json:"failure,omitempty"`
 	// Denied says that the failure looks like a missing permission.
 	Denied bool `json:"denied,omitempty"`
+	// Declined says that the handler itself responded FAILED.
+	Declined bool `json:"declined,omitempty"`
+
+	// sent is when the request left.
+	sent time.Time
 }
 
 func (a answer) result() provider.Result {
 	return provider.Result{ID: a.ID, Ref: a.ID, Attrs: a.Data, Secret: a.NoEcho}
-}
-
-// or returns err or, if that is nil, the handler's failure.
-func (a answer) or(err error) error {
-	if err == nil && a.Failure != "" {
-		return errors.New(a.Failure)
-	}
-	return err
 }
 
 // invalid never quotes the response, which may hold a secret.
@@ -132,6 +129,8 @@ func (m message) readResponse(body []byte) answer {
 			addSecrets(&secrets, attributes(data))
 		}
 		a.Failure = "the handler responded FAILED: " + cmp.Or(strings.TrimSpace(secrets.Text(reason)), "it gave no Reason")
+		a.Declined = true
+		a.NoEcho = noEcho
 		a.Denied = denial.MatchString(reason)
 	case status != "SUCCESS":
 		a = invalid("its Status must be SUCCESS or FAILED")

@@ -63,7 +63,7 @@ func (resource) Create(ctx context.Context, r *provider.Request) (provider.Resul
 		return provider.Result{}, err
 	case got.Failure != "":
 		id := failedID(r, got)
-		return provider.Result{ID: id, Ref: id}, errors.New(got.Failure)
+		return provider.Result{ID: id, Ref: id}, got.failure(ctx, r)
 	}
 	return got.result(), nil
 }
@@ -86,8 +86,10 @@ func (p resource) Find(ctx context.Context, r *provider.Request) (provider.Resul
 
 func (resource) Update(ctx context.Context, r *provider.Request) (provider.Result, error) {
 	got, err := converse(ctx, r, update, r.Current.ID)
-	if err = got.or(err); err != nil {
+	if err != nil {
 		return provider.Result{}, err
+	} else if got.Failure != "" {
+		return provider.Result{}, got.failure(ctx, r)
 	}
 	result := got.result()
 	result.Replaced = result.ID != r.Current.ID
@@ -96,14 +98,17 @@ func (resource) Update(ctx context.Context, r *provider.Request) (provider.Resul
 
 func (resource) Delete(ctx context.Context, r *provider.Request) error {
 	got, err := converse(ctx, r, remove, r.Current.ID)
-	return got.or(err)
+	if err == nil && got.Failure != "" {
+		return got.failure(ctx, r)
+	}
+	return err
 }
 
 // converse gets the handler's answer to a request. An error means that there
 // is none: the request was not sent or, with provider.ErrPending, may yet be answered.
 //
 // We call a handler far sooner after its policy is attached than CloudFormation
-// does, so one that reports a denial gets fresh credentials and is asked again.
+// does. So one that fails just after a grant, for whatever reason it gives, gets fresh credentials and is asked again.
 func converse(ctx context.Context, r *provider.Request, kind requestType, id string) (answer, error) {
 	to, err := parseHandler(r.Env, r.Props["ServiceToken"])
 	if err != nil {
@@ -119,7 +124,8 @@ func converse(ctx context.Context, r *provider.Request, kind requestType, id str
 
 	got, err := ask(kind, 1, id)
 	for i, pause := range []time.Duration{5 * time.Second, 15 * time.Second} {
-		if err != nil || !got.Denied || !to.isFunction() {
+		begun := r.Notes[stepName(kind, i+2)] != "" || (kind == create && r.Notes[stepName(remove, i+1)] != "")
+		if err != nil || !to.isFunction() || (!begun && !(got.Declined && r.FreshGrant) && !got.Denied) {
 			break
 		}
 		if r.Notes[stepName(kind, i+2)] == "" {
@@ -133,7 +139,8 @@ func converse(ctx context.Context, r *provider.Request, kind requestType, id str
 		if kind == create { // it may have made a part of the thing
 			next, err = ask(remove, i+1, failedID(r, got))
 		}
-		if err == nil && next.Failure == "" {
+		// The CDK's AwsCustomResource runs its onDelete call even though nothing was made, so that fails too.
+		if err == nil && (next.Failure == "" || next.Declined) {
 			if next, err = ask(kind, i+2, id); err == nil {
 				got = next
 			}

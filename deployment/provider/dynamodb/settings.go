@@ -16,11 +16,11 @@ import (
 // settings are the changes that have calls of their own, and need only an active table.
 func settings(ctx context.Context, op *kit.Op[table]) (steps kit.Steps) {
 	c, p := client(op.Call), op.P
-	steps.If(op.Changed("TimeToLiveSpecification") && (aws.ToBool(p.TimeToLiveSpecification.Enabled) || aws.ToBool(op.Was.TimeToLiveSpecification.Enabled)), func() error {
+	steps.Apply(op.Change("TimeToLiveSpecification").If(aws.ToBool(p.TimeToLiveSpecification.Enabled) || aws.ToBool(op.Was.TimeToLiveSpecification.Enabled)), func() error {
 		return setTimeToLive(ctx, op)
 	})
 	recovery := p.PointInTimeRecoverySpecification
-	steps.If(op.Changed("PointInTimeRecoverySpecification"), func() error {
+	steps.Apply(op.Change("PointInTimeRecoverySpecification"), func() error {
 		recovery.PointInTimeRecoveryEnabled = new(aws.ToBool(recovery.PointInTimeRecoveryEnabled))
 		if *recovery.PointInTimeRecoveryEnabled && op.Was.PointInTimeRecoverySpecification.RecoveryPeriodInDays != nil {
 			recovery.RecoveryPeriodInDays = cmp.Or(recovery.RecoveryPeriodInDays, new(int32(35)))

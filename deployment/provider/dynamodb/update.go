@@ -31,6 +31,8 @@ func updateTable(ctx context.Context, op *kit.Op[table]) error {
 	if err := op.P.fits(live); err != nil {
 		return err
 	}
+	extras := settings(ctx, op)
+	extras.Apply(op.Change("ResourcePolicy"), func() error { return setResourcePolicy(ctx, op) })
 	apply := func(next change) (done bool, err error) {
 		in := next(op, live)
 		if in == nil {
@@ -62,8 +64,6 @@ func updateTable(ctx context.Context, op *kit.Op[table]) error {
 		}
 	}
 	op.Current = tableResult(live)
-	extras := settings(ctx, op)
-	extras.If(op.Changed("ResourcePolicy"), func() error { return setResourcePolicy(ctx, op) })
 	return extras.Together()
 }
 

@@ -55,10 +55,10 @@ func Repository() provider.Provider {
 		},
 		Update: func(ctx context.Context, op *kit.Op[repository]) error {
 			c, p, steps := client(op.Call), op.P, policies(ctx, op)
-			steps.If(op.Changed("ImageScanningConfiguration"), func() error {
+			steps.Apply(op.Change("ImageScanningConfiguration"), func() error {
 				return kit.Err(c.PutImageScanningConfiguration(ctx, &ecr.PutImageScanningConfigurationInput{RepositoryName: op.ID(), ImageScanningConfiguration: p.ImageScanningConfiguration}))
 			})
-			steps.If(op.Changed("ImageTagMutability", "ImageTagMutabilityExclusionFilters"), func() error {
+			steps.Apply(op.Change("ImageTagMutability", "ImageTagMutabilityExclusionFilters"), func() error {
 				return kit.Err(c.PutImageTagMutability(ctx, &ecr.PutImageTagMutabilityInput{RepositoryName: op.ID(),
 					ImageTagMutability: cmp.Or(p.ImageTagMutability, types.ImageTagMutabilityMutable), ImageTagMutabilityExclusionFilters: p.ImageTagMutabilityExclusionFilters}))
 			})
@@ -77,13 +77,13 @@ func repositoryResult(r *types.Repository) provider.Result {
 
 func policies(ctx context.Context, op *kit.Op[repository]) (steps kit.Steps) {
 	c, p := client(op.Call), op.P
-	steps.If(op.Changed("RepositoryPolicyText"), func() error {
+	steps.Apply(op.Change("RepositoryPolicyText"), func() error {
 		if p.RepositoryPolicyText == nil {
 			return kit.Ignore(kit.Err(c.DeleteRepositoryPolicy(ctx, &ecr.DeleteRepositoryPolicyInput{RepositoryName: op.ID()})), "RepositoryPolicyNotFoundException")
 		}
 		return kit.Err(c.SetRepositoryPolicy(ctx, &ecr.SetRepositoryPolicyInput{RepositoryName: op.ID(), PolicyText: p.RepositoryPolicyText}))
 	})
-	steps.If(op.Changed("LifecyclePolicy"), func() error {
+	steps.Apply(op.Change("LifecyclePolicy"), func() error {
 		if p.LifecyclePolicy.LifecyclePolicyText == nil {
 			return kit.Ignore(kit.Err(c.DeleteLifecyclePolicy(ctx, &ecr.DeleteLifecyclePolicyInput{RepositoryName: op.ID()})), "LifecyclePolicyNotFoundException")
 		}

@@ -37,7 +37,10 @@ func EventBus() provider.Provider {
 		Finish: setBusPolicy,
 		Read:   readBus,
 		Update: func(ctx context.Context, op *kit.Op[bus]) error {
-			if op.ChangedBesides("Policy") {
+			if op.Changed("EventSourceName") {
+				op.Warning("EventSourceName has effect only when a bus is made")
+			}
+			if op.ChangedBesides("EventSourceName", "Policy") {
 				if _, err := client(op.Call).UpdateEventBus(ctx, kit.As[eventbridge.UpdateEventBusInput](op.P)); err != nil {
 					return err
 				}

@@ -20,6 +20,7 @@ func notYet() map[string]time.Duration {
 	return map[string]time.Duration{
 		"cannot be assumed":               kit.Propagation,
 		"invalid principal":               kit.Propagation,
+		"since it has targets":            30 * time.Second, // Their removal takes a moment to be seen.
 		"ConcurrentModificationException": time.Minute,
 	}
 }

@@ -26,9 +26,11 @@ type rule struct {
 func Rule() provider.Provider {
 	return kit.New(kit.Spec[rule]{
 		Type:       "AWS::Events::Rule",
+		Parent:     "EventBusName",
 		Name:       kit.Naming{Property: "Name", Max: 64},
 		Renames:    map[string]string{"PlacementStrategies": "PlacementStrategy", "TagList": "Tags"},
 		Defaults:   `{"State": "ENABLED"}`,
+		Implied:    `{"EventBusName": "default"}`,
 		Gone:       []string{notFound},
 		NotYet:     notYet(),
 		Tags:       tagging(),

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
@@ -58,7 +59,11 @@ func ManagedPolicy() provider.Provider {
 				}
 			}
 			was, now := identities(op.Old), identities(op.Props)
-			if err := swap(attachments(ctx, op.Call, kit.Missing(now, was), attach), attachments(ctx, op.Call, kit.Missing(was, now), detach)); err != nil {
+			dropped := slices.DeleteFunc(kit.Missing(was, now), func(holder string) bool {
+				_, stays := op.Heir(slots.Slot{Kind: slots.Attachment, Holder: holder, Key: op.Current.ID})
+				return stays
+			})
+			if err := swap(attachments(ctx, op.Call, kit.Missing(now, was), attach), attachments(ctx, op.Call, dropped, detach)); err != nil {
 				return err
 			}
 			result, err := readManaged(ctx, op)
@@ -75,9 +80,10 @@ func managedResult(p *types.Policy) provider.Result {
 	id := aws.ToString(p.Arn)
 	count := func(n *int32) string { return strconv.Itoa(int(aws.ToInt32(n))) }
 	date := func(t *time.Time) string { return aws.ToTime(t).UTC().Format(time.RFC3339) }
-	return kit.Made(id, id, "PolicyArn", id, "PolicyId", aws.ToString(p.PolicyId), "DefaultVersionId", aws.ToString(p.DefaultVersionId),
+	result := kit.Made(id, id, "PolicyArn", id, "PolicyId", aws.ToString(p.PolicyId), "DefaultVersionId", aws.ToString(p.DefaultVersionId),
 		"AttachmentCount", count(p.AttachmentCount), "PermissionsBoundaryUsageCount", count(p.PermissionsBoundaryUsageCount),
 		"IsAttachable", strconv.FormatBool(p.IsAttachable), "CreateDate", date(p.CreateDate), "UpdateDate", date(p.UpdateDate))
+	return kit.Serial(result, aws.ToString(p.PolicyId))
 }
 
 func readManaged(ctx context.Context, op *kit.Op[managedPolicy]) (provider.Result, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 )
@@ -22,8 +23,12 @@ type policy struct {
 // Policy serves AWS::IAM::Policy, an inline policy on each of several identities.
 func Policy() provider.Provider {
 	return kit.NewPolicy(kit.PolicySpec[policy]{
-		Type:   "AWS::IAM::Policy",
-		Slots:  policySlots,
+		Type:  "AWS::IAM::Policy",
+		Slots: policySlots,
+		Shared: func(slot string) slots.Slot {
+			kind, holder, name := splitSlot(slot)
+			return slots.Slot{Kind: slots.InlinePolicy, Holder: kind + "/" + *holder, Key: *name}
+		},
 		Gone:   []string{noSuchEntity},
 		NotYet: notYet(),
 		Get:    getInline,

@@ -58,7 +58,7 @@ func InstanceProfile() provider.Provider {
 
 func profileResult(p *types.InstanceProfile) provider.Result {
 	name := aws.ToString(p.InstanceProfileName)
-	return kit.Made(name, name, "Arn", aws.ToString(p.Arn))
+	return kit.Serial(kit.Made(name, name, "Arn", aws.ToString(p.Arn)), aws.ToString(p.InstanceProfileId))
 }
 
 func getProfile(ctx context.Context, c *kit.Call) (profile *types.InstanceProfile, roles []string, err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
@@ -72,13 +73,13 @@ func roleResult(r *types.Role) provider.Result {
 func updateRole(ctx context.Context, op *kit.Op[role]) error {
 	c, p := client(op.Call), op.P
 	var settings kit.Steps
-	settings.If(op.Changed("AssumeRolePolicyDocument"), func() error {
+	settings.Apply(op.Change("AssumeRolePolicyDocument"), func() error {
 		return kit.Err(c.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: op.ID(), PolicyDocument: p.AssumeRolePolicyDocument}))
 	})
-	settings.If(op.Changed("Description", "MaxSessionDuration"), func() error {
+	settings.Apply(op.Change("Description", "MaxSessionDuration"), func() error {
 		return kit.Err(c.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: op.ID(), Description: p.Description, MaxSessionDuration: p.MaxSessionDuration}))
 	})
-	settings.If(op.Changed("PermissionsBoundary"), func() error {
+	settings.Apply(op.Change("PermissionsBoundary"), func() error {
 		if aws.ToString(p.PermissionsBoundary) == "" {
 			return absent(c.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: op.ID()}))
 		}
@@ -87,6 +88,9 @@ func updateRole(ctx context.Context, op *kit.Op[role]) error {
 	// The settings share one record and go in turn. Policies wait for a new boundary.
 	if err := settings.InOrder(); err != nil {
 		return err
+	}
+	if op.Changed("Policies") {
+		op.WarnOfRivals()
 	}
 	return swap(grants(ctx, op.Call, op.Was, p), revocations(ctx, op.Call, op.Was, p))
 }
@@ -105,10 +109,17 @@ func grants(ctx context.Context, c *kit.Call, was, now role) (steps kit.Steps) {
 	return steps
 }
 
+// revocations leave a policy that another resource writes too as that resource says.
 func revocations(ctx context.Context, c *kit.Call, was, now role) (steps kit.Steps) {
+	holder := "role/" + c.Current.ID
 	for _, policyARN := range kit.Missing(was.ManagedPolicyArns, now.ManagedPolicyArns) {
-		steps.Add(func() error {
-			return absent(client(c).DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: c.ID(), PolicyArn: &policyARN}))
+		_, stays := c.Heir(slots.Slot{Kind: slots.Attachment, Holder: holder, Key: policyARN})
+		steps.If(!stays, func() error {
+			err := absent(client(c).DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: c.ID(), PolicyArn: &policyARN}))
+			return c.UnlessAlready(err, func() bool {
+				attached, err := attachedPolicies(ctx, c)
+				return err == nil && !slices.Contains(attached, policyARN)
+			})
 		})
 	}
 	nameOf := func(p inlinePolicy) string { return p.PolicyName }
@@ -116,15 +127,30 @@ func revocations(ctx context.Context, c *kit.Call, was, now role) (steps kit.Ste
 		// IAM takes a name in another case for the same policy.
 		kept := slices.ContainsFunc(now.Policies, func(p inlinePolicy) bool { return strings.EqualFold(p.PolicyName, name) })
 		steps.If(!kept, func() error {
+			if heir, ok := c.Heir(slots.Slot{Kind: slots.InlinePolicy, Holder: holder, Key: name}); ok {
+				document, err := kit.Document(heir.Content)
+				if err != nil {
+					return err
+				}
+				return kit.Err(client(c).PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: c.ID(), PolicyName: &name, PolicyDocument: &document}))
+			}
 			return absent(client(c).DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: c.ID(), PolicyName: &name}))
 		})
 	}
 	return steps
 }
 
+func attachedPolicies(ctx context.Context, c *kit.Call) ([]string, error) {
+	return kit.All(ctx, iam.NewListAttachedRolePoliciesPaginator(client(c), &iam.ListAttachedRolePoliciesInput{RoleName: c.ID()}),
+		func(page *iam.ListAttachedRolePoliciesOutput) []string {
+			return kit.Map(page.AttachedPolicies, func(p types.AttachedPolicy) string { return aws.ToString(p.PolicyArn) })
+		})
+}
+
 // deleteRole tries the policies that it knows of, and asks IAM only if others are in the way.
 func deleteRole(ctx context.Context, op *kit.Op[role]) error {
 	c := client(op.Call)
+	op.Writers = nil // Its policies go with it, whoever else writes them.
 	remove := func() error { return kit.Err(c.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: op.ID()})) }
 	// A policy that cannot be revoked may be one that was never valid. If it matters, the role will not go.
 	_ = revocations(ctx, op.Call, op.P, role{}).Together()
@@ -133,10 +159,7 @@ func deleteRole(ctx context.Context, op *kit.Op[role]) error {
 	}
 	var live role
 	err := kit.Steps{func() (err error) {
-		live.ManagedPolicyArns, err = kit.All(ctx, iam.NewListAttachedRolePoliciesPaginator(c, &iam.ListAttachedRolePoliciesInput{RoleName: op.ID()}),
-			func(page *iam.ListAttachedRolePoliciesOutput) []string {
-				return kit.Map(page.AttachedPolicies, func(p types.AttachedPolicy) string { return aws.ToString(p.PolicyArn) })
-			})
+		live.ManagedPolicyArns, err = attachedPolicies(ctx, op.Call)
 		return err
 	}, func() (err error) {
 		live.Policies, err = kit.All(ctx, iam.NewListRolePoliciesPaginator(c, &iam.ListRolePoliciesInput{RoleName: op.ID()}),

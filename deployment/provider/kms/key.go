@@ -125,7 +125,7 @@ func updateKey(ctx context.Context, op *kit.Op[key]) error {
 	}
 	var steps kit.Steps
 	steps.If(op.Changed("Enabled") && p.enabled(), func() error { return kit.Err(c.EnableKey(ctx, &kms.EnableKeyInput{KeyId: op.ID()})) })
-	steps.If(op.Changed("Description"), func() error {
+	steps.Apply(op.Change("Description"), func() error {
 		return kit.Err(c.UpdateKeyDescription(ctx, &kms.UpdateKeyDescriptionInput{KeyId: op.ID(), Description: p.Description}))
 	})
 	steps.Add(func() error {
@@ -136,7 +136,7 @@ func updateKey(ctx context.Context, op *kit.Op[key]) error {
 		return err
 	})
 	// Last, since a new policy may take away our right to the other calls.
-	steps.If(op.Changed("KeyPolicy"), func() error {
+	steps.Apply(op.Change("KeyPolicy"), func() error {
 		standard := fmt.Sprintf(`{"Version":"2012-10-17","Id":"key-default-1","Statement":[{"Sid":"Enable IAM User Permissions","Effect":"Allow",`+
 			`"Principal":{"AWS":"arn:%s:iam::%s:root"},"Action":"kms:*","Resource":"*"}]}`, op.Partition, op.Account)
 		return kit.Err(c.PutKeyPolicy(ctx, &kms.PutKeyPolicyInput{KeyId: op.ID(), PolicyName: new("default"), Policy: cmp.Or(p.KeyPolicy, &standard),
@@ -168,6 +168,13 @@ func tagList(tags map[string]string) []types.Tag {
 
 func keyTags() *kit.Tagging {
 	return &kit.Tagging{
+		List: func(ctx context.Context, c *kit.Call) (map[string]string, error) {
+			out, err := client(c).ListResourceTags(ctx, &kms.ListResourceTagsInput{KeyId: c.ID()})
+			if err != nil {
+				return nil, err
+			}
+			return kit.TagMap(out.Tags, func(t types.Tag) (k, v *string) { return t.TagKey, t.TagValue }), nil
+		},
 		Add: func(ctx context.Context, c *kit.Call, tags map[string]string) error {
 			return kit.Err(client(c).TagResource(ctx, &kms.TagResourceInput{KeyId: c.ID(), Tags: tagList(tags)}))
 		},

@@ -3,6 +3,7 @@ package lambda
 import (
 	"cmp"
 	"context"
+	"maps"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -33,6 +34,7 @@ func Alias() provider.Provider {
 	}
 	return kit.New(kit.Spec[alias]{
 		Type:           "AWS::Lambda::Alias",
+		Parent:         "FunctionName",
 		Defaults:       `{"Description": "", "RoutingConfig": {}}`,
 		Gone:           []string{notFound},
 		Taken:          []string{conflict},
@@ -70,11 +72,30 @@ func Alias() provider.Provider {
 					return err
 				}
 			}
+			if err := movedOver(ctx, op); err != nil {
+				return err
+			}
 			return provisionAlias(ctx, op)
 		},
 		Delete: func(ctx context.Context, op *kit.Op[alias]) error {
 			return kit.Err(client(op.Call).DeleteAlias(ctx, &lambda.DeleteAliasInput{FunctionName: unqualified(op.Current.ID), Name: qualifierOf(op.Current.ID)}))
 		},
+	})
+}
+
+// movedOver waits for an alias with provisioned concurrency to leave its old version. Lambda keeps a weight
+// there until the new one is warm, and until then refuses both a new count and the old version's deletion.
+func movedOver(ctx context.Context, op *kit.Op[alias]) error {
+	if !op.Changed("FunctionVersion") || aws.ToInt32(op.Was.ProvisionedConcurrencyConfig.ProvisionedConcurrentExecutions) == 0 {
+		return nil
+	}
+	declared := cmp.Or(op.P.routing(), &types.AliasRoutingConfiguration{}).AdditionalVersionWeights
+	return op.Wait(ctx, provisionPace(), "provisioned concurrency to move to the new version", func() (bool, error) {
+		live, err := getAlias(ctx, op.Call)
+		if err != nil || live.RoutingConfig == nil || maps.Equal(live.RoutingConfig.AdditionalVersionWeights, declared) {
+			return true, err
+		}
+		return false, kit.Ignore(kit.Err(provisionReady(ctx, op.Call)), "ProvisionedConcurrencyConfigNotFoundException")
 	})
 }
 

@@ -3,11 +3,14 @@ package lambda
 import (
 	"cmp"
 	"context"
+	"errors"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
+	"github.com/unfold/unfold/deployment/internal/grants"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 )
@@ -36,23 +39,11 @@ func Function() provider.Provider {
 		Taken:  []string{conflict},
 		NotYet: notYet(),
 		Tags:   tagsOf("Arn"),
-		Create: func(ctx context.Context, op *kit.Op[function]) (provider.Result, error) {
-			in := op.P.CreateFunctionInput
-			in.FunctionName, in.Tags = &op.Name, op.NewTags()
-			var err error
-			if in.Code, err = op.P.Code.api(in.Runtime); err != nil {
-				return kit.Fail(err)
-			}
-			out, err := client(op.Call).CreateFunction(ctx, &in)
-			if err != nil {
-				return kit.Fail(err)
-			}
-			return functionResult(kit.As[types.FunctionConfiguration](out)), nil
-		},
+		Create: createFunction,
 		Finish: func(ctx context.Context, op *kit.Op[function]) error {
 			extras := functionSettings(ctx, op)
 			if op.Pending() && (len(extras) > 0 || !op.NoWait) {
-				if err := ready(ctx, op.Call); err != nil {
+				if err := started(ctx, op); err != nil {
 					return err
 				}
 			}
@@ -75,6 +66,53 @@ func Function() provider.Provider {
 	})
 }
 
+func createFunction(ctx context.Context, op *kit.Op[function]) (provider.Result, error) {
+	in := op.P.CreateFunctionInput
+	in.FunctionName = &op.Name
+	in.Tags = op.NewTags()
+	var err error
+	if in.Code, err = op.P.Code.api(in.Runtime); err != nil {
+		return kit.Fail(err)
+	}
+	out, err := client(op.Call).CreateFunction(ctx, &in)
+	if err != nil {
+		return kit.Fail(err)
+	}
+	return functionResult(kit.As[types.FunctionConfiguration](out)), nil
+}
+
+// started waits for a new function. One in a VPC can be accepted and then fail for
+// good, because its role's policy had not yet spread. That one is made again.
+func started(ctx context.Context, op *kit.Op[function]) error {
+	err := ready(ctx, op.Call)
+	for try := 1; try <= 3 && op.FreshGrant && errors.Is(err, errRoleNotSeen); try++ {
+		if op.Waiting != nil {
+			op.Waiting("its role's permissions to spread, to make the function again")
+		}
+		err = kit.Steps{
+			func() error { return op.AWS.Sleep(ctx, grants.Spread) },
+			func() error {
+				return kit.Ignore(kit.Err(client(op.Call).DeleteFunction(ctx, &lambda.DeleteFunctionInput{FunctionName: op.ID()})), notFound)
+			},
+			// A conflict is with our own call, whose reply was lost.
+			func() error { return kit.Ignore(kit.Err(createFunction(ctx, op)), conflict) },
+			func() error { return ready(ctx, op.Call) },
+		}.InOrder()
+	}
+	return err
+}
+
+// awaitGrants holds new code back until a permission that came with it has spread. Otherwise live traffic would be denied meanwhile.
+func awaitGrants(ctx context.Context, c *kit.Call) error {
+	if !time.Now().Before(c.GrantsReadyAt) {
+		return nil
+	}
+	if c.Waiting != nil {
+		c.Waiting("its new permissions to spread before its new code goes live; --no-wait skips this")
+	}
+	return c.AWS.SleepUntil(ctx, c.GrantsReadyAt)
+}
+
 func functionResult(f *types.FunctionConfiguration) provider.Result {
 	name, snap := aws.ToString(f.FunctionName), cmp.Or(f.SnapStart, &types.SnapStartResponse{})
 	return kit.Pending(kit.Made(name, name, "Arn", aws.ToString(f.FunctionArn),
@@ -85,16 +123,16 @@ func functionResult(f *types.FunctionConfiguration) provider.Result {
 // functionSettings are those with calls of their own, besides code signing.
 func functionSettings(ctx context.Context, op *kit.Op[function]) (steps kit.Steps) {
 	c, p := client(op.Call), op.P
-	steps.If(op.Changed("ReservedConcurrentExecutions"), func() error {
+	steps.Apply(op.Change("ReservedConcurrentExecutions"), func() error {
 		if p.ReservedConcurrentExecutions == nil {
 			return kit.Err(c.DeleteFunctionConcurrency(ctx, &lambda.DeleteFunctionConcurrencyInput{FunctionName: op.ID()}))
 		}
 		return kit.Err(c.PutFunctionConcurrency(ctx, &lambda.PutFunctionConcurrencyInput{FunctionName: op.ID(), ReservedConcurrentExecutions: p.ReservedConcurrentExecutions}))
 	})
-	steps.If(op.Changed("RecursiveLoop"), func() error {
+	steps.Apply(op.Change("RecursiveLoop"), func() error {
 		return kit.Err(c.PutFunctionRecursionConfig(ctx, &lambda.PutFunctionRecursionConfigInput{FunctionName: op.ID(), RecursiveLoop: p.RecursiveLoop}))
 	})
-	steps.If(op.Changed("RuntimeManagementConfig"), func() error { return p.RuntimeManagementConfig.put(ctx, op.Call) })
+	steps.Apply(op.Change("RuntimeManagementConfig"), func() error { return p.RuntimeManagementConfig.put(ctx, op.Call) })
 	return steps
 }
 
@@ -115,7 +153,8 @@ func updateFunction(ctx context.Context, op *kit.Op[function]) error {
 		return ready(ctx, op.Call)
 	}
 	var steps kit.Steps
-	steps.If(op.Changed("CodeSigningConfigArn"), func() error {
+	steps.If(newCode, func() error { return awaitGrants(ctx, op.Call) })
+	steps.Apply(op.Change("CodeSigningConfigArn"), func() error {
 		if aws.ToString(p.CodeSigningConfigArn) == "" {
 			return kit.Err(c.DeleteFunctionCodeSigningConfig(ctx, &lambda.DeleteFunctionCodeSigningConfigInput{FunctionName: op.ID()}))
 		}

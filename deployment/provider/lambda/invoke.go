@@ -27,6 +27,7 @@ func EventInvokeConfig() provider.Provider {
 	}
 	return kit.New(kit.Spec[invokeConfig]{
 		Type:     "AWS::Lambda::EventInvokeConfig",
+		Parent:   "FunctionName",
 		Gone:     []string{notFound},
 		NotYet:   notYet(),
 		Claims:   claims,

@@ -4,6 +4,7 @@ package lambda
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -32,6 +33,9 @@ func notYet() map[string]time.Duration {
 		"Cannot access stream":               kit.Propagation,
 		"KMS key is invalid for CreateGrant": kit.Propagation,
 		"provided principal was invalid":     30 * time.Second,
+		"throttled by EC2":                   15 * time.Minute,
+		"destination ARN":                    30 * time.Second, // A new destination is called invalid.
+		"NonExistentQueue":                   30 * time.Second,
 		"concurrent update operation":        time.Minute,
 		"update is in progress":              10 * time.Minute,
 		"state: Pending":                     10 * time.Minute,
@@ -112,8 +116,12 @@ func busy(f *types.FunctionConfiguration) bool {
 	return f.State == types.StatePending || f.LastUpdateStatus == types.LastUpdateStatusInProgress
 }
 
+var errRoleNotSeen = errors.New(string(types.StateReasonCodeInsufficientRolePermissions))
+
 func failure(f *types.FunctionConfiguration) error {
 	switch {
+	case f.State == types.StateFailed && f.StateReasonCode == types.StateReasonCodeInsufficientRolePermissions:
+		return fmt.Errorf("the function failed to start: %w: %s", errRoleNotSeen, aws.ToString(f.StateReason))
 	case f.State == types.StateFailed:
 		return fmt.Errorf("the function failed to start: %s: %s", f.StateReasonCode, aws.ToString(f.StateReason))
 	case f.LastUpdateStatus == types.LastUpdateStatusFailed:
@@ -150,13 +158,20 @@ func provision(ctx context.Context, c *kit.Call, want provisioned) error {
 	if err != nil || c.NoWait || out.Status == types.ProvisionedConcurrencyStatusEnumReady {
 		return err
 	}
-	return c.Wait(ctx, kit.Pace{First: 3 * time.Second, Max: 10 * time.Second, Limit: time.Hour}, "provisioned concurrency", func() (bool, error) {
-		live, err := client(c).GetProvisionedConcurrencyConfig(ctx, &lambda.GetProvisionedConcurrencyConfigInput{FunctionName: name, Qualifier: qualifier})
-		if err == nil && live.Status == types.ProvisionedConcurrencyStatusEnumFailed {
-			err = fmt.Errorf("provisioned concurrency failed: %s", aws.ToString(live.StatusReason))
-		}
-		return err == nil && live.Status == types.ProvisionedConcurrencyStatusEnumReady, err
-	})
+	return c.Wait(ctx, provisionPace(), "provisioned concurrency", func() (bool, error) { return provisionReady(ctx, c) })
+}
+
+func provisionPace() kit.Pace {
+	return kit.Pace{First: 3 * time.Second, Max: 10 * time.Second, Limit: time.Hour}
+}
+
+func provisionReady(ctx context.Context, c *kit.Call) (bool, error) {
+	live, err := client(c).GetProvisionedConcurrencyConfig(ctx, &lambda.GetProvisionedConcurrencyConfigInput{
+		FunctionName: unqualified(c.Current.ID), Qualifier: qualifierOf(c.Current.ID)})
+	if err == nil && live.Status == types.ProvisionedConcurrencyStatusEnumFailed {
+		err = fmt.Errorf("provisioned concurrency failed: %s", aws.ToString(live.StatusReason))
+	}
+	return err == nil && live.Status == types.ProvisionedConcurrencyStatusEnumReady, err
 }
 
 type runtimePolicy struct {

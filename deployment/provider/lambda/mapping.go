@@ -1,7 +1,9 @@
 package lambda
 
 import (
+	"cmp"
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -52,15 +54,7 @@ func EventSourceMapping() provider.Provider {
 		Finish: mappingSettled,
 		Read:   readMapping,
 		Update: func(ctx context.Context, op *kit.Op[mapping]) error {
-			in := kit.As[lambda.UpdateEventSourceMappingInput](op.P)
-			in.UUID, in.AmazonManagedKafkaEventSourceConfig, in.SelfManagedKafkaEventSourceConfig = op.ID(), nil, nil
-			if op.Removed("BatchSize") {
-				in.BatchSize = new(int32(100))
-				if source, _ := arn.Parse(aws.ToString(op.P.EventSourceArn)); source.Service == "sqs" {
-					*in.BatchSize = 10
-				}
-			}
-			out, err := client(op.Call).UpdateEventSourceMapping(ctx, in)
+			out, err := client(op.Call).UpdateEventSourceMapping(ctx, mappingChanges(op))
 			if err != nil {
 				return err
 			}
@@ -75,6 +69,50 @@ func EventSourceMapping() provider.Provider {
 			return op.Wait(ctx, mappingPace(), "the mapping to go", func() (bool, error) { return false, kit.Err(readMapping(ctx, op)) })
 		},
 	})
+}
+
+func mappingChanges(op *kit.Op[mapping]) *lambda.UpdateEventSourceMappingInput {
+	in := kit.As[lambda.UpdateEventSourceMappingInput](op.P)
+	in.UUID = op.ID()
+	in.AmazonManagedKafkaEventSourceConfig = kafkaChanges(op.Was.AmazonManagedKafkaEventSourceConfig, op.P.AmazonManagedKafkaEventSourceConfig)
+	in.SelfManagedKafkaEventSourceConfig = kafkaChanges(op.Was.SelfManagedKafkaEventSourceConfig, op.P.SelfManagedKafkaEventSourceConfig)
+	source, _ := arn.Parse(aws.ToString(op.P.EventSourceArn))
+	if op.Removed("BatchSize") {
+		in.BatchSize = new(int32(100))
+	}
+	if source.Service != "sqs" {
+		return in
+	}
+	if op.Removed("BatchSize") {
+		in.BatchSize = new(int32(10))
+	}
+	// A queue's mapping refuses the settings of a stream's, even at their defaults.
+	for _, name := range []string{"BisectBatchOnFunctionError", "DestinationConfig", "MaximumRecordAgeInSeconds",
+		"MaximumRetryAttempts", "ParallelizationFactor", "TumblingWindowInSeconds"} {
+		if op.Removed(name) {
+			reflect.ValueOf(in).Elem().FieldByName(name).SetZero()
+		}
+	}
+	return in
+}
+
+// kafkaChanges returns the settings that have changed, or nil. Lambda refuses any consumer group in an update, even the same one.
+func kafkaChanges[T types.AmazonManagedKafkaEventSourceConfig | types.SelfManagedKafkaEventSourceConfig](was, now *T) *T {
+	before := reflect.ValueOf(cmp.Or(was, new(T))).Elem()
+	changes := new(*cmp.Or(now, new(T)))
+	for field, value := range reflect.ValueOf(changes).Elem().Fields() {
+		switch {
+		case !field.IsExported():
+		case reflect.DeepEqual(value.Interface(), before.FieldByIndex(field.Index).Interface()):
+			value.SetZero()
+		case value.IsZero() && field.Name == "SchemaRegistryConfig": // An empty one removes it.
+			value.Set(reflect.ValueOf(&types.KafkaSchemaRegistryConfig{}))
+		}
+	}
+	if reflect.ValueOf(*changes).IsZero() {
+		return nil
+	}
+	return changes
 }
 
 func mappingPace() kit.Pace {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -16,20 +17,25 @@ import (
 
 // released waits for Lambda to free a deleted function's network interfaces.
 // Until then its subnets and security groups cannot go, and nor may its role,
-// which Lambda needs to free them. Interfaces that another function shares stay.
+// which Lambda needs to free them. Functions with the same subnet and groups share
+// an interface, which is named after the first of them and stays until the last has gone.
 func released(ctx context.Context, c *kit.Call, vpc *types.VpcConfig) error {
 	if vpc == nil || len(vpc.SecurityGroupIds) == 0 || len(vpc.SubnetIds) == 0 {
 		return nil
 	}
 	in := &ec2.DescribeNetworkInterfacesInput{Filters: []ec2types.Filter{
-		{Name: new("description"), Values: []string{"AWS Lambda VPC ENI-" + c.Current.ID + "*"}},
+		{Name: new("description"), Values: []string{"AWS Lambda VPC ENI-*"}},
 		{Name: new("group-id"), Values: vpc.SecurityGroupIds},
 		{Name: new("subnet-id"), Values: vpc.SubnetIds},
 	}}
+	ours := func(found ec2types.NetworkInterface) bool {
+		groups := kit.Map(found.Groups, func(g ec2types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
+		return kit.Missing(groups, vpc.SecurityGroupIds) == nil && kit.Missing(vpc.SecurityGroupIds, groups) == nil
+	}
 	pace := kit.Pace{First: 5 * time.Second, Max: 30 * time.Second, Limit: 45 * time.Minute}
 	err := c.Wait(ctx, pace, "Lambda to free the function's network interfaces", func() (bool, error) {
 		out, err := awsx.Client(c.AWS, ec2.NewFromConfig).DescribeNetworkInterfaces(ctx, in)
-		if err != nil || len(out.NetworkInterfaces) == 0 {
+		if err != nil || !slices.ContainsFunc(out.NetworkInterfaces, ours) {
 			return true, err
 		}
 		return sharedNetwork(ctx, c, vpc)

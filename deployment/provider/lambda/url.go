@@ -28,6 +28,7 @@ func URL() provider.Provider {
 	}
 	return kit.New(kit.Spec[functionURL]{
 		Type:     "AWS::Lambda::Url",
+		Parent:   "TargetFunctionArn",
 		Defaults: `{"Cors": {}, "InvokeMode": "BUFFERED"}`,
 		Gone:     []string{notFound},
 		Taken:    []string{conflict},

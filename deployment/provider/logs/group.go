@@ -51,7 +51,7 @@ func LogGroup() provider.Provider {
 			}
 			return groupResult(op.Call, op.Name), nil
 		},
-		Finish: configure,
+		Finish: func(ctx context.Context, op *kit.Op[group]) error { return settings(ctx, op).InOrder() },
 		Read: func(ctx context.Context, op *kit.Op[group]) (provider.Result, error) {
 			if _, err := describe(ctx, op.Call); err != nil {
 				return kit.Fail(err)
@@ -96,36 +96,35 @@ func updateGroup(ctx context.Context, op *kit.Op[group]) error {
 		}
 		return err
 	})
-	steps.If(op.Changed("KmsKeyId"), func() error {
+	steps.Apply(op.Change("KmsKeyId"), func() error {
 		if aws.ToString(p.KmsKeyId) == "" {
 			return kit.Err(c.DisassociateKmsKey(ctx, &cloudwatchlogs.DisassociateKmsKeyInput{LogGroupName: op.ID()}))
 		}
 		return kit.Err(c.AssociateKmsKey(ctx, &cloudwatchlogs.AssociateKmsKeyInput{LogGroupName: op.ID(), KmsKeyId: p.KmsKeyId}))
 	})
-	steps.If(op.Changed("DeletionProtectionEnabled"), func() error {
+	steps.Apply(op.Change("DeletionProtectionEnabled"), func() error {
 		return kit.Err(c.PutLogGroupDeletionProtection(ctx, &cloudwatchlogs.PutLogGroupDeletionProtectionInput{LogGroupIdentifier: op.ID(), DeletionProtectionEnabled: p.DeletionProtectionEnabled}))
 	})
-	steps.Add(func() error { return configure(ctx, op) })
-	return steps.InOrder()
+	return append(steps, settings(ctx, op)...).InOrder()
 }
 
-// configure writes what CreateLogGroup cannot, in turn: Logs aborts concurrent writes to a group.
-func configure(ctx context.Context, op *kit.Op[group]) error {
+// settings write what CreateLogGroup cannot. They go in turn, since Logs aborts concurrent writes to a group.
+func settings(ctx context.Context, op *kit.Op[group]) kit.Steps {
 	c, p := client(op.Call), op.P
 	var steps kit.Steps
-	steps.If(op.Changed("RetentionInDays"), func() error {
+	steps.Apply(op.Change("RetentionInDays"), func() error {
 		if p.RetentionInDays == nil {
 			return kit.Err(c.DeleteRetentionPolicy(ctx, &cloudwatchlogs.DeleteRetentionPolicyInput{LogGroupName: op.ID()}))
 		}
 		return kit.Err(c.PutRetentionPolicy(ctx, &cloudwatchlogs.PutRetentionPolicyInput{LogGroupName: op.ID(), RetentionInDays: p.RetentionInDays}))
 	})
-	steps.If(op.Changed("DataProtectionPolicy"), func() error {
+	steps.Apply(op.Change("DataProtectionPolicy"), func() error {
 		if p.DataProtectionPolicy == nil || *p.DataProtectionPolicy == "{}" {
 			return kit.Ignore(kit.Err(c.DeleteDataProtectionPolicy(ctx, &cloudwatchlogs.DeleteDataProtectionPolicyInput{LogGroupIdentifier: op.ID()})), notFound)
 		}
 		return kit.Err(c.PutDataProtectionPolicy(ctx, &cloudwatchlogs.PutDataProtectionPolicyInput{LogGroupIdentifier: op.ID(), PolicyDocument: p.DataProtectionPolicy}))
 	})
-	steps.If(op.Changed("FieldIndexPolicies"), func() error {
+	steps.Apply(op.Change("FieldIndexPolicies"), func() error {
 		switch len(p.FieldIndexPolicies) {
 		case 0:
 			return kit.Ignore(kit.Err(c.DeleteIndexPolicy(ctx, &cloudwatchlogs.DeleteIndexPolicyInput{LogGroupIdentifier: op.ID()})), notFound)
@@ -138,10 +137,10 @@ func configure(ctx context.Context, op *kit.Op[group]) error {
 		}
 		return errors.New("property FieldIndexPolicies takes one policy at most")
 	})
-	steps.If(op.Changed("BearerTokenAuthenticationEnabled"), func() error {
+	steps.Apply(op.Change("BearerTokenAuthenticationEnabled"), func() error {
 		return kit.Err(c.PutBearerTokenAuthentication(ctx, &cloudwatchlogs.PutBearerTokenAuthenticationInput{LogGroupIdentifier: op.ID(), BearerTokenAuthenticationEnabled: p.BearerTokenAuthenticationEnabled}))
 	})
-	return steps.InOrder()
+	return steps
 }
 
 func groupTags() *kit.Tagging {

@@ -51,7 +51,8 @@ func Bucket() provider.Provider {
 		Gone:  []string{noSuchBucket},
 		Taken: []string{"BucketAlreadyExists", "BucketAlreadyOwnedByYou"},
 		NotYet: map[string]time.Duration{
-			"OperationAborted": 2 * time.Minute,
+			"OperationAborted":             2 * time.Minute,
+			"Versioning must be 'Enabled'": 30 * time.Second, // Replication is slow to see that it is.
 			"Unable to validate the following destination configurations": 30 * time.Second,
 		},
 		Overwrites: true,

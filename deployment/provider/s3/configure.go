@@ -25,32 +25,46 @@ func configure(ctx context.Context, op *kit.Op[bucket], created bool) error {
 	grantsOthers := acl != types.BucketCannedACLPrivate && !strings.HasPrefix(string(acl), "bucket-owner-")
 
 	var steps kit.Steps
-	steps.If(op.Changed("AccessControl") && !grantsOthers && (!created || acl != types.BucketCannedACLPrivate), func() error {
+	write := func(property string, needed bool, put func() error) {
+		steps.Apply(op.Change(property).If(needed), func() error {
+			return op.UnlessAlready(put(), func() bool { return already(ctx, op, property) })
+		})
+	}
+	write("AccessControl", !grantsOthers && (!created || acl != types.BucketCannedACLPrivate), func() error {
 		return kit.Ignore(putACL(), "AccessControlListNotSupported") // with ACLs off, it is private already
 	})
-	steps.If(op.Changed("OwnershipControls") && (!created || len(p.OwnershipControls.Rules) != 1), func() error {
+	setByCreate := created && p.OwnershipControls != nil && len(p.OwnershipControls.Rules) == 1
+	write("OwnershipControls", !setByCreate, func() error {
 		return kit.Err(c.PutBucketOwnershipControls(ctx, &s3.PutBucketOwnershipControlsInput{Bucket: name, ExpectedBucketOwner: owner, OwnershipControls: p.OwnershipControls}))
 	})
-	steps.If(op.Changed("PublicAccessBlockConfiguration"), func() error {
+	write("PublicAccessBlockConfiguration", true, func() error {
 		all := &types.PublicAccessBlockConfiguration{BlockPublicAcls: new(true), BlockPublicPolicy: new(true), IgnorePublicAcls: new(true), RestrictPublicBuckets: new(true)}
 		return kit.Err(c.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{Bucket: name, ExpectedBucketOwner: owner, PublicAccessBlockConfiguration: cmp.Or(p.PublicAccessBlockConfiguration, all)}))
 	})
-	steps.If(op.Changed("AccessControl") && grantsOthers, putACL)
-	steps.If(op.Changed("BucketEncryption"), func() error {
+	write("AccessControl", grantsOthers, putACL)
+	write("BucketEncryption", true, func() error {
 		if p.BucketEncryption == nil {
 			return kit.Err(c.DeleteBucketEncryption(ctx, &s3.DeleteBucketEncryptionInput{Bucket: name, ExpectedBucketOwner: owner}))
 		}
 		return kit.Err(c.PutBucketEncryption(ctx, &s3.PutBucketEncryptionInput{Bucket: name, ExpectedBucketOwner: owner, ServerSideEncryptionConfiguration: p.BucketEncryption}))
 	})
-	steps.If(op.Removed("ReplicationConfiguration"), func() error {
+	write("ReplicationConfiguration", p.ReplicationConfiguration == nil, func() error {
 		return kit.Err(c.DeleteBucketReplication(ctx, &s3.DeleteBucketReplicationInput{Bucket: name, ExpectedBucketOwner: owner}))
 	})
 	// Object lock keeps versioning on, whatever the template says.
-	steps.If(op.Changed("VersioningConfiguration") && (!op.Removed("VersioningConfiguration") || !aws.ToBool(p.ObjectLockEnabled)), func() error {
+	locked := aws.ToBool(p.ObjectLockEnabled) || aws.ToBool(op.Was.ObjectLockEnabled)
+	write("VersioningConfiguration", !op.Removed("VersioningConfiguration") || !locked, func() error {
 		return kit.Err(c.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{Bucket: name, ExpectedBucketOwner: owner, VersioningConfiguration: p.VersioningConfiguration}))
 	})
-	steps.If(op.Changed("ObjectLockConfiguration"), func() error { return putObjectLock(ctx, op) })
-	steps.If(op.Changed("ReplicationConfiguration") && p.ReplicationConfiguration != nil, func() error {
+	write("ObjectLockEnabled", !created && aws.ToBool(p.ObjectLockEnabled) && !aws.ToBool(op.Was.ObjectLockEnabled), func() error {
+		lock := cmp.Or(p.ObjectLockConfiguration, &types.ObjectLockConfiguration{ObjectLockEnabled: types.ObjectLockEnabledEnabled})
+		return kit.Err(c.PutObjectLockConfiguration(ctx, &s3.PutObjectLockConfigurationInput{Bucket: name, ExpectedBucketOwner: owner, ObjectLockConfiguration: lock}))
+	})
+	if aws.ToBool(op.Was.ObjectLockEnabled) && !aws.ToBool(p.ObjectLockEnabled) {
+		op.Warning("object lock cannot be turned off once it is on")
+	}
+	write("ObjectLockConfiguration", true, func() error { return putObjectLock(ctx, op) })
+	write("ReplicationConfiguration", p.ReplicationConfiguration != nil, func() error {
 		for i, rule := range p.ReplicationConfiguration.Rules {
 			if rule.Filter == nil && rule.Prefix == nil { //nolint:staticcheck // a rule with no filter is of the old kind, which needs a prefix
 				p.ReplicationConfiguration.Rules[i].Prefix = new("") //nolint:staticcheck // as above
@@ -58,7 +72,7 @@ func configure(ctx context.Context, op *kit.Op[bucket], created bool) error {
 		}
 		return kit.Err(c.PutBucketReplication(ctx, &s3.PutBucketReplicationInput{Bucket: name, ExpectedBucketOwner: owner, ReplicationConfiguration: p.ReplicationConfiguration}))
 	})
-	steps.If(op.Changed("LifecycleConfiguration"), func() error {
+	write("LifecycleConfiguration", true, func() error {
 		if p.LifecycleConfiguration == nil || len(p.LifecycleConfiguration.Rules) == 0 {
 			return kit.Err(c.DeleteBucketLifecycle(ctx, &s3.DeleteBucketLifecycleInput{Bucket: name, ExpectedBucketOwner: owner}))
 		}
@@ -66,25 +80,25 @@ func configure(ctx context.Context, op *kit.Op[bucket], created bool) error {
 			LifecycleConfiguration:             &types.BucketLifecycleConfiguration{Rules: kit.Map(p.LifecycleConfiguration.Rules, lifecycleRule.api)},
 			TransitionDefaultMinimumObjectSize: p.LifecycleConfiguration.TransitionDefaultMinimumObjectSize}))
 	})
-	steps.If(op.Changed("CorsConfiguration"), func() error {
+	write("CorsConfiguration", true, func() error {
 		if p.CorsConfiguration == nil || len(p.CorsConfiguration.CORSRules) == 0 {
 			return kit.Err(c.DeleteBucketCors(ctx, &s3.DeleteBucketCorsInput{Bucket: name, ExpectedBucketOwner: owner}))
 		}
 		return kit.Err(c.PutBucketCors(ctx, &s3.PutBucketCorsInput{Bucket: name, ExpectedBucketOwner: owner, CORSConfiguration: p.CorsConfiguration}))
 	})
-	steps.If(op.Changed("WebsiteConfiguration"), func() error {
+	write("WebsiteConfiguration", true, func() error {
 		if p.WebsiteConfiguration == nil {
 			return kit.Err(c.DeleteBucketWebsite(ctx, &s3.DeleteBucketWebsiteInput{Bucket: name, ExpectedBucketOwner: owner}))
 		}
 		return kit.Err(c.PutBucketWebsite(ctx, &s3.PutBucketWebsiteInput{Bucket: name, ExpectedBucketOwner: owner, WebsiteConfiguration: p.WebsiteConfiguration.api()}))
 	})
-	steps.If(op.Changed("LoggingConfiguration"), func() error {
+	write("LoggingConfiguration", true, func() error {
 		return kit.Err(c.PutBucketLogging(ctx, &s3.PutBucketLoggingInput{Bucket: name, ExpectedBucketOwner: owner, BucketLoggingStatus: p.LoggingConfiguration.api(name)}))
 	})
-	steps.If(op.Changed("AccelerateConfiguration"), func() error {
+	write("AccelerateConfiguration", true, func() error {
 		return kit.Err(c.PutBucketAccelerateConfiguration(ctx, &s3.PutBucketAccelerateConfigurationInput{Bucket: name, ExpectedBucketOwner: owner, AccelerateConfiguration: p.AccelerateConfiguration}))
 	})
-	steps.If(op.Changed("NotificationConfiguration"), func() error {
+	write("NotificationConfiguration", true, func() error {
 		return kit.Err(c.PutBucketNotificationConfiguration(ctx, &s3.PutBucketNotificationConfigurationInput{Bucket: name, ExpectedBucketOwner: owner, NotificationConfiguration: p.NotificationConfiguration.api()}))
 	})
 	return steps.InOrder()

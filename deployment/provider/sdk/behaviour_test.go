@@ -16,6 +16,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider/sdk"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/sandbox/fault"
+	"github.com/unfold/unfold/internal/sandbox/wire"
 	"github.com/unfold/unfold/internal/testkit"
 	"github.com/unfold/unfold/template"
 )
@@ -45,7 +46,7 @@ func TestCallsToCreate(t *testing.T) {
 	}{
 		{"AWS::CDK::Metadata", false, ""},
 		{"AWS::SQS::Queue", false, "CreateQueue"},
-		{"AWS::SQS::Queue", true, "GetQueueUrl CreateQueue"},
+		{"AWS::SQS::Queue", true, "GetQueueUrl CreateQueue ListQueueTags"},
 		{"AWS::SNS::Topic", false, "CreateTopic"},
 		{"AWS::SSM::Parameter", true, "PutParameter"},
 		{"AWS::S3::Bucket", false, "CreateBucket"},
@@ -211,9 +212,14 @@ func TestDeletedFunctionWaitsForItsNetwork(t *testing.T) {
 		if c.Operation != "DescribeNetworkInterfaces" {
 			return nil
 		}
-		return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			// The interface is named after another function, so a filter on this one's name finds nothing.
+			if request, _ := wire.Read(r); strings.Contains(fmt.Sprint(request.Input), "-Two-") {
+				next.ServeHTTP(w, r)
+				return
+			}
 			fmt.Fprintf(w, "<DescribeNetworkInterfacesResponse><networkInterfaceSet>%s</networkInterfaceSet></DescribeNetworkInterfacesResponse>",
-				strings.Repeat("<item><status>in-use</status></item>", max(0, 3-int(polls.Add(1)))))
+				strings.Repeat("<item><description>AWS Lambda VPC ENI-first</description><groupSet><item><groupId>sg-1</groupId></item></groupSet></item>", max(0, 3-int(polls.Add(1)))))
 		}
 	})))
 	inVPC := over(base(t, "AWS::Lambda::Function"), props(t, `VpcConfig: {SecurityGroupIds: [sg-1], SubnetIds: [subnet-1]}`))

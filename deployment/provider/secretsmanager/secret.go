@@ -80,7 +80,7 @@ func Secret() provider.Provider {
 		},
 		Update: func(ctx context.Context, op *kit.Op[secret]) error {
 			var steps kit.Steps
-			steps.If(op.Changed("Description", "KmsKeyId", "Type"), func() error {
+			steps.Apply(op.Change("Description", "KmsKeyId", "Type"), func() error {
 				return kit.Err(client(op.Call).UpdateSecret(ctx, &secretsmanager.UpdateSecretInput{SecretId: op.ID(), Description: op.P.Description, KmsKeyId: op.P.KmsKeyId, Type: op.P.Type}))
 			})
 			steps.If(op.Changed("ReplicaRegions"), func() error { return replicate(ctx, op, op.Was.ReplicaRegions, op.P.ReplicaRegions) })

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 )
@@ -24,6 +25,7 @@ func TopicPolicy() provider.Provider {
 	return kit.NewPolicy(kit.PolicySpec[topicPolicy]{
 		Type:   "AWS::SNS::TopicPolicy",
 		Slots:  func(props provider.Props) []string { return kit.Keys("", props, "Topics") },
+		Shared: func(topicARN string) slots.Slot { return slots.Slot{Kind: slots.TopicPolicy, Holder: topicARN} },
 		Gone:   []string{notFound},
 		NotYet: map[string]time.Duration{"PrincipalNotFound": kit.Propagation},
 		Get: func(ctx context.Context, c *kit.Call, topicARN string) (string, error) {

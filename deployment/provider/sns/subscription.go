@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
@@ -29,13 +30,15 @@ type subscription struct {
 // Subscription serves AWS::SNS::Subscription.
 func Subscription() provider.Provider {
 	return kit.New(kit.Spec[subscription]{
-		Type:     "AWS::SNS::Subscription",
-		Gone:     []string{notFound},
-		NotYet:   map[string]time.Duration{"Invalid parameter: Attributes Reason: Role": kit.Propagation},
-		Inherits: true,
-		Claims:   subscriptionClaims,
-		Search:   searchSubscription,
-		Create:   subscribe,
+		Type:      "AWS::SNS::Subscription",
+		Parent:    "TopicArn",
+		Gone:      []string{notFound},
+		NotYet:    map[string]time.Duration{"Invalid parameter: Attributes Reason: Role": kit.Propagation},
+		Inherits:  true,
+		Divisible: true,
+		Claims:    subscriptionClaims,
+		Search:    searchSubscription,
+		Create:    subscribe,
 		Finish: func(ctx context.Context, op *kit.Op[subscription]) error {
 			if !inherited(op) {
 				return nil
@@ -44,7 +47,7 @@ func Subscription() provider.Provider {
 			if err != nil {
 				return err
 			}
-			return setSubscriptionAttributes(ctx, op, live)
+			return setSubscriptionAttributes(ctx, op.Call, live, op.P)
 		},
 		Read: func(ctx context.Context, op *kit.Op[subscription]) (provider.Result, error) {
 			if _, err := subscriptionAttributes(ctx, op.Call); err != nil {
@@ -53,17 +56,33 @@ func Subscription() provider.Provider {
 			return subscriptionResult(op.Current.ID), nil
 		},
 		Update: func(ctx context.Context, op *kit.Op[subscription]) error {
-			return setSubscriptionAttributes(ctx, op, kit.Attributes(op.Was))
+			op.WarnKept("SubscriptionRoleArn")
+			return setSubscriptionAttributes(ctx, op.Call, kit.Attributes(op.Was), op.P)
 		},
-		Delete: func(ctx context.Context, op *kit.Op[subscription]) error {
-			_, err := client(op.Call, op.Current.ID).Unsubscribe(ctx, &sns.UnsubscribeInput{SubscriptionArn: op.ID()})
-			if awsx.Is(err, "InvalidParameter") && strings.Contains(err.Error(), "pending confirmation") {
-				op.Warning("the subscription was never confirmed, so it cannot be deleted; SNS will let it lapse")
-				return nil
-			}
-			return err
-		},
+		Delete: unsubscribe,
 	})
+}
+
+// unsubscribe leaves a subscription that another resource declares too as that resource says.
+func unsubscribe(ctx context.Context, op *kit.Op[subscription]) error {
+	for _, slot := range slots.Of("AWS::SNS::Subscription", "", op.Props) {
+		if heir, ok := op.Heir(slot); ok {
+			var theirs subscription
+			if _, err := kit.Decode(heir.Content.(provider.Props), &theirs, nil); err != nil {
+				return err
+			}
+			return setSubscriptionAttributes(ctx, op.Call, kit.Attributes(op.P), theirs)
+		}
+	}
+	if slices.ContainsFunc(subscriptionClaims(op.Props), op.Holds) {
+		return nil
+	}
+	_, err := client(op.Call, op.Current.ID).Unsubscribe(ctx, &sns.UnsubscribeInput{SubscriptionArn: op.ID()})
+	if awsx.Is(err, "InvalidParameter") && strings.Contains(err.Error(), "pending confirmation") {
+		op.Warning("the subscription was never confirmed, so it cannot be deleted; SNS will let it lapse")
+		return nil
+	}
+	return err
 }
 
 func subscriptionClaims(props provider.Props) []string {
@@ -71,7 +90,7 @@ func subscriptionClaims(props provider.Props) []string {
 }
 
 func inherited(op *kit.Op[subscription]) bool {
-	return slices.ContainsFunc(subscriptionClaims(op.Props), op.Holds)
+	return slices.ContainsFunc(subscriptionClaims(op.Props), op.Holds) || slices.ContainsFunc(slots.Of("AWS::SNS::Subscription", "", op.Props), op.SharesSlot)
 }
 
 func subscriptionResult(id string) provider.Result { return kit.Made(id, id, "Arn", id) }
@@ -126,24 +145,28 @@ func subscriptionAttributes(ctx context.Context, c *kit.Call) (map[string]string
 	return out.Attributes, nil
 }
 
-func setSubscriptionAttributes(ctx context.Context, op *kit.Op[subscription], was map[string]string) error {
+func setSubscriptionAttributes(ctx context.Context, c *kit.Call, was map[string]string, to subscription) error {
 	defaults := map[string]string{"DeliveryPolicy": "", "FilterPolicy": "{}", "FilterPolicyScope": "MessageAttributes",
 		"RawMessageDelivery": "false", "RedrivePolicy": "", "ReplayPolicy": "{}", "SubscriptionRoleArn": ""}
-	want := kit.Attributes(op.P)
+	want := kit.Attributes(to)
 	names := slices.Sorted(maps.Keys(defaults))
 	if want["FilterPolicyScope"] == "MessageBody" { // a nested filter is valid only while this scope is set
 		slices.Reverse(names)
 	}
 	for _, name := range names {
 		value, old := cmp.Or(want[name], defaults[name]), cmp.Or(was[name], defaults[name])
-		if value == old {
+		if value == old || (name == "SubscriptionRoleArn" && value == "") { // SNS refuses an empty role.
 			continue
 		}
-		in := &sns.SetSubscriptionAttributesInput{SubscriptionArn: op.ID(), AttributeName: &name, AttributeValue: &value}
+		in := &sns.SetSubscriptionAttributesInput{SubscriptionArn: c.ID(), AttributeName: &name, AttributeValue: &value}
 		if name == "RedrivePolicy" && value == "" { // this one refuses an empty value
 			in.AttributeValue = nil
 		}
-		if _, err := client(op.Call, op.Current.ID).SetSubscriptionAttributes(ctx, in); err != nil {
+		err := c.UnlessAlready(kit.Err(client(c, c.Current.ID).SetSubscriptionAttributes(ctx, in)), func() bool {
+			live, err := subscriptionAttributes(ctx, c)
+			return err == nil && kit.SamePolicy(cmp.Or(live[name], defaults[name]), value)
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
@@ -125,9 +126,18 @@ func updateTopic(ctx context.Context, op *kit.Op[topic]) error {
 	// Attributes go one by one: SNS may lose one of two writes made at once.
 	var steps kit.Steps
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		steps.Add(func() error { return setTopicAttribute(ctx, op.Call, op.Current.ID, name, changes[name]) })
+		steps.Add(func() error {
+			return op.UnlessAlready(setTopicAttribute(ctx, op.Call, op.Current.ID, name, changes[name]), func() bool {
+				out, err := client(op.Call, "").GetTopicAttributes(ctx, &sns.GetTopicAttributesInput{TopicArn: op.ID()})
+				if err != nil {
+					return false
+				}
+				live, isSet := out.Attributes[name]
+				return live == changes[name] || (!isSet && op.Props[name] == nil)
+			})
+		})
 	}
-	steps.If(op.Changed("DataProtectionPolicy"), func() error {
+	steps.Apply(op.Change("DataProtectionPolicy"), func() error {
 		return kit.Err(client(op.Call, "").PutDataProtectionPolicy(ctx, &sns.PutDataProtectionPolicyInput{ResourceArn: op.ID(), DataProtectionPolicy: &op.P.DataProtectionPolicy}))
 	})
 	steps.Add(func() error { return subscribeInline(ctx, op) })
@@ -146,7 +156,10 @@ func subscribeInline(ctx context.Context, op *kit.Op[topic]) error {
 }
 
 func unsubscribeInline(ctx context.Context, op *kit.Op[topic]) error {
-	removed := kit.Missing(op.Was.Subscription, op.P.Subscription)
+	removed := slices.DeleteFunc(kit.Missing(op.Was.Subscription, op.P.Subscription), func(e endpoint) bool {
+		_, stays := op.Heir(slots.Slot{Kind: slots.Subscription, Holder: op.Current.ID, Key: strings.ToLower(e.Protocol) + " " + e.Endpoint})
+		return stays
+	})
 	if len(removed) == 0 {
 		return nil
 	}

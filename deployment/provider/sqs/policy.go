@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 )
@@ -22,9 +23,10 @@ func QueuePolicy() provider.Provider {
 		return kit.Err(client(c).SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: &queueURL, Attributes: map[string]string{"Policy": document}}))
 	}
 	return kit.NewPolicy(kit.PolicySpec[queuePolicy]{
-		Type:  "AWS::SQS::QueuePolicy",
-		Slots: func(props provider.Props) []string { return kit.Keys("", props, "Queues") },
-		Gone:  gone(),
+		Type:   "AWS::SQS::QueuePolicy",
+		Slots:  func(props provider.Props) []string { return kit.Keys("", props, "Queues") },
+		Shared: func(queueURL string) slots.Slot { return slots.Slot{Kind: slots.QueuePolicy, Holder: queueURL} },
+		Gone:   gone(),
 		// This is all that SQS says of a principal that it cannot see yet.
 		NotYet: map[string]time.Duration{"Invalid value for the parameter Policy": 30 * time.Second},
 		Get: func(ctx context.Context, c *kit.Call, queueURL string) (string, error) {

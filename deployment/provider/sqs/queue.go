@@ -46,6 +46,7 @@ func Queue() provider.Provider {
 		NotYet:     map[string]time.Duration{"QueueDeletedRecently": 75 * time.Second, "Dead letter target does not exist": 5 * time.Second},
 		Overwrites: true,
 		Tags:       queueTags(),
+		Lingers:    deletedRecently,
 		Search: func(ctx context.Context, op *kit.Op[queue]) (string, error) {
 			out, err := client(op.Call).GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &op.Name})
 			if err != nil {
@@ -54,10 +55,8 @@ func Queue() provider.Provider {
 			return aws.ToString(out.QueueUrl), nil
 		},
 		Create: func(ctx context.Context, op *kit.Op[queue]) (provider.Result, error) {
-			in := &sqs.CreateQueueInput{QueueName: &op.Name, Tags: op.NewTags()}
-			if attributes := op.P.attributes(); len(attributes) > 0 {
-				in.Attributes = attributes
-			}
+			in := op.P.input(op.Name)
+			in.Tags = op.NewTags()
 			out, err := client(op.Call).CreateQueue(ctx, in)
 			if err != nil {
 				return kit.Fail(err)
@@ -82,6 +81,14 @@ func queueResult(queueURL, queueARN string) provider.Result {
 	return kit.Made(queueURL, queueURL, "Arn", queueARN, "QueueName", kit.After(queueARN, ":"), "QueueUrl", queueURL)
 }
 
+func (q queue) input(name string) *sqs.CreateQueueInput {
+	in := &sqs.CreateQueueInput{QueueName: &name}
+	if attributes := q.attributes(); len(attributes) > 0 {
+		in.Attributes = attributes
+	}
+	return in
+}
+
 func (q queue) attributes() map[string]string {
 	attributes := kit.Attributes(q)
 	if !aws.ToBool(q.FifoQueue) { // a standard queue refuses these even when they are off
@@ -100,10 +107,44 @@ func updateQueue(ctx context.Context, op *kit.Op[queue]) error {
 	if aws.ToString(op.P.KmsMasterKeyId) == "" && op.Changed("KmsMasterKeyId", "SqsManagedSseEnabled") {
 		attributes["SqsManagedSseEnabled"] = strconv.FormatBool(op.P.SqsManagedSseEnabled == nil || *op.P.SqsManagedSseEnabled)
 	}
+	if !aws.ToBool(op.P.FifoQueue) { // A standard queue refuses even their defaults.
+		maps.DeleteFunc(attributes, func(name, _ string) bool {
+			return (name == "DeduplicationScope" || name == "FifoThroughputLimit") && op.Removed(name)
+		})
+	}
 	if len(attributes) == 0 {
 		return nil
 	}
-	return kit.Err(client(op.Call).SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: op.ID(), Attributes: attributes}))
+	_, err := client(op.Call).SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: op.ID(), Attributes: attributes})
+	return op.UnlessAlready(err, func() bool {
+		out, err := client(op.Call).GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: op.ID(), AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+		for name, want := range attributes {
+			if err != nil || !kit.SamePolicy(out.Attributes[name], want) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// deletedRecently tells a stranger's queue from one that was deleted in the last minute, which still answers.
+// Only CreateQueue knows, and without tags it changes nothing of a queue that exists.
+func deletedRecently(ctx context.Context, op *kit.Op[queue], holder provider.Result) (bool, error) {
+	born, err := attribute(ctx, op.Call, holder.ID, types.QueueAttributeNameCreatedTimestamp)
+	if err != nil {
+		return true, kit.Ignore(err, gone()...)
+	}
+	_, err = client(op.Call).CreateQueue(ctx, op.P.input(op.Name))
+	if awsx.Refusal(err) {
+		return awsx.Is(err, "QueueDeletedRecently", "AWS.SimpleQueueService.QueueDeletedRecently"), nil
+	} else if err != nil {
+		return false, err
+	}
+	if now, err := attribute(ctx, op.Call, holder.ID, types.QueueAttributeNameCreatedTimestamp); err != nil || now == born {
+		return false, err
+	}
+	// The minute ran out between the calls, and the queue is our own.
+	return true, kit.Err(client(op.Call).TagQueue(ctx, &sqs.TagQueueInput{QueueUrl: &holder.ID, Tags: op.NewTags()}))
 }
 
 func attribute(ctx context.Context, c *kit.Call, queueURL string, name types.QueueAttributeName) (string, error) {

@@ -76,7 +76,15 @@ func StateMachine() provider.Provider {
 			return err
 		},
 		Delete: func(ctx context.Context, op *kit.Op[machine]) error {
-			return kit.Err(client(op.Call).DeleteStateMachine(ctx, &sfn.DeleteStateMachineInput{StateMachineArn: op.ID()}))
+			if _, err := client(op.Call).DeleteStateMachine(ctx, &sfn.DeleteStateMachineInput{StateMachineArn: op.ID()}); err != nil || op.NoWait {
+				return err
+			}
+			// The wait ends with "not found". Until then its executions run on, and need its role.
+			pace := kit.Pace{First: 500 * time.Millisecond, Max: 10 * time.Second, Limit: 2 * time.Hour}
+			return op.Wait(ctx, pace, "the state machine's executions to end", func() (bool, error) {
+				in := &sfn.DescribeStateMachineInput{StateMachineArn: op.ID(), IncludedData: types.IncludedDataMetadataOnly}
+				return false, kit.Err(client(op.Call).DescribeStateMachine(ctx, in))
+			})
 		},
 	})
 }
@@ -106,37 +114,44 @@ func definition(ctx context.Context, op *kit.Op[machine]) (*string, error) {
 	if given := slices.DeleteFunc([]bool{p.Definition != nil, p.DefinitionString != nil, p.DefinitionS3Location != nil}, func(set bool) bool { return !set }); len(given) != 1 {
 		return nil, errors.New("give exactly one of Definition, DefinitionString and DefinitionS3Location")
 	}
-	text := aws.ToString(cmp.Or(p.Definition, p.DefinitionString))
-	if p.DefinitionS3Location != nil {
-		body, err := op.Fetch(ctx, p.DefinitionS3Location)
-		if err != nil {
-			return nil, err
-		}
-		if text, err = asJSON(aws.ToString(p.DefinitionS3Location.Key), body, p.DefinitionSubstitutions); err != nil {
-			return nil, err
-		}
+	if p.DefinitionS3Location == nil {
+		text, err := substitute(*cmp.Or(p.Definition, p.DefinitionString), p.DefinitionSubstitutions)
+		return &text, err
 	}
-	return new(substitute(text, p.DefinitionSubstitutions)), nil
+	body, err := op.Fetch(ctx, p.DefinitionS3Location)
+	if err != nil {
+		return nil, err
+	}
+	// The substitutions come before the file is parsed, so that one can give a number or a boolean.
+	text, err := substitute(string(body), p.DefinitionSubstitutions)
+	if err != nil || json.Valid([]byte(text)) {
+		return &text, err
+	}
+	node, err := template.Parse(aws.ToString(p.DefinitionS3Location.Key), []byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("reading the definition: %w", err)
+	}
+	return new(string(node.CompactJSON())), nil
 }
 
-func substitute(text string, substitutions map[string]string) string {
+// substitute goes on until nothing changes, since one substitution may hold another's name.
+func substitute(text string, substitutions map[string]string) (string, error) {
+	const largest = 16 << 20 // well above what the API takes
 	var pairs []string
 	for name, value := range substitutions {
 		pairs = append(pairs, "${"+name+"}", value)
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}
-
-// asJSON converts a file in YAML. One in JSON may be valid only after its substitutions.
-func asJSON(name string, body []byte, substitutions map[string]string) (string, error) {
-	if json.Valid([]byte(substitute(string(body), substitutions))) {
-		return string(body), nil
+	replacer := strings.NewReplacer(pairs...)
+	for range len(substitutions) + 1 {
+		next := replacer.Replace(text)
+		if next == text {
+			return text, nil
+		}
+		if text = next; len(text) > largest {
+			break
+		}
 	}
-	node, err := template.Parse(name, body)
-	if err != nil {
-		return "", fmt.Errorf("reading the definition: %w", err)
-	}
-	return string(node.CompactJSON()), nil
+	return "", errors.New("the DefinitionSubstitutions refer to one another without end")
 }
 
 func tagList(tags map[string]string) []types.Tag {

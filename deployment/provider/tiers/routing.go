@@ -47,6 +47,9 @@ func (o Override) Matches(typeName string) bool {
 
 // asked returns the tier that the user asked for, or "".
 func (r *Routing) asked(typeName string) provider.Tier {
+	if typeName == "AWS::CDK::Metadata" { // It is in no registry, and makes no call.
+		return ""
+	}
 	for _, o := range slices.Backward(r.Overrides) {
 		if o.Matches(typeName) {
 			return o.Tier

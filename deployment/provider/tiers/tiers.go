@@ -4,10 +4,12 @@ package tiers
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/deployment/internal/quirks"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/bridge"
 	"github.com/unfold/unfold/deployment/provider/cloudcontrol"
@@ -52,57 +54,84 @@ func (s *Set) For(ctx context.Context, typeName string, props provider.Props, wa
 		}
 		return p, custom.Check(s.env, typeName, old, props)
 	}
-	if tier, ok := tierWithoutSchema(typeName, props, was); ok {
+	if tier, ok := s.tierWithoutSchema(typeName, props, was); ok {
 		return s.Of(ctx, typeName, tier)
 	}
-
-	tierOf := func(schema *registry.Schema) provider.Tier {
-		if !schema.Provisionable || was != nil && was.Tier == provider.Bridge {
-			return provider.Bridge
-		}
-		return provider.CloudControl
-	}
 	unservedBy := func(schema *registry.Schema) []string {
-		return s.planner(typeName, tierOf(schema)).UnservedBy(schema, props)
+		return s.planner(typeName, s.laterTier(schema, props, was)).UnservedBy(schema, props)
 	}
-	direct, hasDirect := sdk.Lookup(typeName)
+	var unservedDirectly []string
+	if direct, ok := sdk.Lookup(typeName); ok {
+		unservedDirectly = direct.Unserved(props)
+	}
 	schema, err := s.registry.Having(ctx, typeName, func(schema *registry.Schema) bool { return len(unservedBy(schema)) == 0 })
-	if err != nil && hasDirect && len(direct.Unserved(props)) > 0 {
-		return nil, fmt.Errorf("%s has no direct provider for %s: %w", typeName, strings.Join(direct.Unserved(props), ", "), err)
+	if err != nil && len(unservedDirectly) > 0 {
+		return nil, fmt.Errorf("%s has no direct provider for %s: %w", typeName, strings.Join(unservedDirectly, ", "), err)
 	} else if err != nil {
 		return nil, err
 	}
 	if unserved := unservedBy(schema); len(unserved) > 0 {
 		return nil, fmt.Errorf("unfold cannot apply %s of %s: the type's schema in %s has no such property", strings.Join(unserved, ", "), typeName, s.env.Region)
 	}
-	tier := tierOf(schema)
-	if was != nil && was.Tier != tier && (tier == provider.Bridge || !movable(typeName) || !sameIdentifier(schema)) {
-		if always, _ := s.planner(typeName, tier).Replacement(was.Props, props); len(always) == 0 {
-			what := "this change"
-			if hasDirect {
-				what = strings.Join(append(direct.Unserved(props), direct.Unserved(was.Props)...), ", ")
-			}
-			return nil, fmt.Errorf("unfold cannot apply %s to a %s that exists, since it cannot move from the %s tier to the %s tier: give it a new logical ID",
-				what, typeName, was.Tier, tier)
+	tier := s.laterTier(schema, props, was)
+	if was != nil && was.Tier != tier {
+		if err := s.checkMove(schema, props, was, tier); err != nil {
+			return nil, err
 		}
 	}
 	return s.Of(ctx, typeName, tier)
 }
 
+// laterTier chooses between Cloud Control and the bridge. A resource that Cloud Control has made stays there if it can.
+func (s *Set) laterTier(schema *registry.Schema, props provider.Props, was *Existing) provider.Tier {
+	switch {
+	case !schema.Provisionable, s.routing.asked(schema.Type) == provider.Bridge, was != nil && was.Tier == provider.Bridge:
+		return provider.Bridge
+	case was != nil && was.Tier == provider.CloudControl, s.routing.asked(schema.Type) == provider.CloudControl:
+		return provider.CloudControl
+	case quirks.Of(schema.Type).SkipCloudControl != "", schema.Unpatchable(props) != "":
+		return provider.Bridge
+	}
+	return provider.CloudControl
+}
+
+// checkMove refuses to send a resource to a tier that cannot take it over, unless it is being replaced anyway.
+func (s *Set) checkMove(schema *registry.Schema, props provider.Props, was *Existing, tier provider.Tier) error {
+	always, _ := s.planner(schema.Type, tier).Replacement(was.Props, props)
+	if len(always) > 0 || (tier == provider.CloudControl && movable(schema.Type) && sameIdentifier(schema)) {
+		return nil
+	}
+	if s.routing.asked(schema.Type) != "" {
+		return fmt.Errorf("--tier cannot move a %s that exists from the %s tier to the %s tier without replacing it: leave the type out of --tier, or give the resource a new logical ID",
+			schema.Type, was.Tier, tier)
+	}
+	what := "this change"
+	if direct, ok := sdk.Lookup(schema.Type); ok {
+		what = strings.Join(append(direct.Unserved(props), direct.Unserved(was.Props)...), ", ")
+	}
+	return fmt.Errorf("unfold cannot apply %s to a %s that exists, since it cannot move from the %s tier to the %s tier: give it a new logical ID",
+		what, schema.Type, was.Tier, tier)
+}
+
 // tierWithoutSchema settles the common cases with no call: a resource that stays as it is, and one that a direct provider serves.
-func tierWithoutSchema(typeName string, props provider.Props, was *Existing) (provider.Tier, bool) {
+func (s *Set) tierWithoutSchema(typeName string, props provider.Props, was *Existing) (provider.Tier, bool) {
 	direct, hasDirect := sdk.Lookup(typeName)
 	serves := func(props provider.Props) bool {
 		return hasDirect && (props == nil || len(direct.Unserved(props)) == 0)
 	}
+	asked := s.routing.asked(typeName)
+	skipsDirect := asked != "" || s.routing.lacks(typeName)
 	if was == nil {
-		return provider.SDK, serves(props)
+		return provider.SDK, !skipsDirect && serves(props)
+	}
+	if asked != "" && was.Tier != asked && was.Tier != provider.Bridge {
+		return "", false
 	}
 	if was.Attempted == nil && kit.Equal(was.Props, props) {
 		_, catalogued := catalogue.Lookup(typeName)
 		return was.Tier, catalogued || was.Tier == provider.SDK
 	}
-	mayBeDirect := was.Tier == provider.SDK || was.Tier == provider.CloudControl && movable(typeName)
+	mayBeDirect := was.Tier == provider.SDK || (was.Tier == provider.CloudControl && movable(typeName) && !skipsDirect)
 	return provider.SDK, mayBeDirect && serves(props) && serves(was.Props) && serves(was.Attempted)
 }
 
@@ -152,7 +181,7 @@ func (s *Set) Ready(typeName string, props provider.Props, was *Existing) bool {
 	if _, ok := custom.Lookup(typeName); ok || s.registry.Tried(typeName) {
 		return true
 	}
-	_, ok := tierWithoutSchema(typeName, props, was)
+	_, ok := s.tierWithoutSchema(typeName, props, was)
 	return ok
 }
 
@@ -171,4 +200,13 @@ func (s *Set) Knows(ctx context.Context, typeName string, property []string, att
 	}
 	schema, err := s.registry.Having(ctx, typeName, has)
 	return err == nil && has(schema)
+}
+
+// Schema returns a type's schema as the registry gives it, from the cache if it is there.
+func (s *Set) Schema(ctx context.Context, typeName string) (json.RawMessage, error) {
+	schema, err := s.registry.Get(ctx, typeName)
+	if err != nil {
+		return nil, err
+	}
+	return schema.Document, nil
 }

@@ -72,11 +72,25 @@ func withDefaults(props, old provider.Props, defaults string) provider.Props {
 	if defaults == "" {
 		return props
 	}
-	parsed, err := Parse(defaults)
-	if err != nil {
-		panic("kit: a spec's Defaults are not JSON: " + err.Error())
+	return restore(props, old, specObject(defaults)).(provider.Props)
+}
+
+// withImplied is props, with the implied value of each property that it leaves out.
+func withImplied(props provider.Props, implied string) provider.Props {
+	if implied == "" {
+		return props
 	}
-	return restore(props, old, parsed).(provider.Props)
+	out := specObject(implied)
+	maps.Copy(out, props)
+	return out
+}
+
+func specObject(text string) map[string]any {
+	parsed, err := Parse(text)
+	if err != nil {
+		panic("kit: a spec holds an object that is not JSON: " + err.Error())
+	}
+	return parsed.(map[string]any)
 }
 
 func restore(now, old, defaults any) any {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 )
@@ -48,15 +49,27 @@ func (p *resource[P]) Finish(ctx context.Context, r *provider.Request) (provider
 		}
 		return patience(p.spec.NotYet, err)
 	}, func() error { return p.spec.Finish(ctx, op) })
-	return p.outcome(ctx, op, err)
+	return p.outcome(ctx, op, r.Current, err)
 }
 
 func (p *resource[P]) Update(ctx context.Context, r *provider.Request) (provider.Result, error) {
+	ctx, writes := awsx.CountWrites(awsx.Reporting(ctx, r.Waiting))
+	progress := &touched{written: map[string]bool{}}
+	result, err := p.update(ctx, Forced(p, r), progress)
+	if err != nil {
+		return Fail(progress.explain(err, writes))
+	}
+	return result, nil
+}
+
+func (p *resource[P]) update(ctx context.Context, r *provider.Request, progress *touched) (provider.Result, error) {
 	op, err := p.op(r, withDefaults(r.Props, r.Old, p.spec.Defaults))
 	if err != nil {
 		return Fail(err)
 	}
 	op.Old = r.Old
+	op.touched = progress
+	progress.note([]string{"Tags"}, false)
 	// The old side of an undone update may hold the bad value that failed it.
 	if unserved, _ := p.decode(r.Old, &op.Was); len(unserved) > 0 {
 		return Fail(fmt.Errorf("the direct provider of %s cannot undo %s", p.spec.Type, strings.Join(unserved, ", ")))
@@ -66,15 +79,18 @@ func (p *resource[P]) Update(ctx context.Context, r *provider.Request) (provider
 		err = op.Retry(ctx, p.spec.NotYet, func() error { return p.spec.Update(ctx, op) })
 	}
 	if err == nil && p.spec.Tags != nil {
-		err = op.Retry(ctx, p.spec.NotYet, func() error { return p.spec.Tags.update(ctx, op.Call) })
+		tagCtx, writes := awsx.CountWrites(ctx)
+		err = op.Retry(ctx, p.spec.NotYet, func() error { return p.spec.Tags.update(tagCtx, op.Call) })
+		progress.note([]string{"Tags"}, !writes.None())
 	}
-	return p.outcome(ctx, op, err)
+	return p.outcome(ctx, op, r.Current, err)
 }
 
 // outcome checks a "not found" before it blames the resource: the same code
 // may be about something that the resource names.
-func (p *resource[P]) outcome(ctx context.Context, op *Op[P], err error) (provider.Result, error) {
+func (p *resource[P]) outcome(ctx context.Context, op *Op[P], before provider.Result, err error) (provider.Result, error) {
 	if err == nil {
+		op.Current = withPrivate(op.Current, markedKey, before.Private[markedKey])
 		op.Current.Private = settledPrivate(op.Current.Private)
 		return op.Current, nil
 	}
@@ -109,6 +125,7 @@ func (op *Op[P]) at(current provider.Result) *Op[P] {
 }
 
 func (p *resource[P]) Delete(ctx context.Context, r *provider.Request) error {
+	ctx = awsx.Reporting(ctx, r.Waiting)
 	op, _ := p.op(r, r.Props)
 	if p.shared(op) && !p.spec.Divisible {
 		return nil
@@ -121,7 +138,8 @@ func (p *resource[P]) Delete(ctx context.Context, r *provider.Request) error {
 }
 
 func (p *resource[P]) shared(op *Op[P]) bool {
-	return slices.ContainsFunc(p.Claims(op.Props), op.Holds)
+	sharesSlot := p.spec.Inherits && slices.ContainsFunc(slots.Of(p.spec.Type, "", op.Props), op.SharesSlot)
+	return sharesSlot || slices.ContainsFunc(p.Claims(op.Props), op.Holds)
 }
 
 // Ignore drops an error that has one of the codes.

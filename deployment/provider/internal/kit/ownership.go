@@ -15,6 +15,7 @@ import (
 //
 //   - a generated name, which nobody else could have picked;
 //   - else the owner tag, set by the call that creates it;
+//   - else a parent that this deploy made, under which nothing can be a stranger's;
 //   - else a note, made just before that call, of what was there already.
 const (
 	noteFree   = "free"   // the place was free, or the stack's own
@@ -22,6 +23,7 @@ const (
 )
 
 func (p *resource[P]) Create(ctx context.Context, r *provider.Request) (provider.Result, error) {
+	ctx = awsx.Reporting(ctx, r.Waiting)
 	op, err := p.op(r, r.Props)
 	if err != nil {
 		return Fail(err)
@@ -43,12 +45,20 @@ func (p *resource[P]) Create(ctx context.Context, r *provider.Request) (provider
 			return p.taken(ctx, op, err)
 		}
 	}
-	return result, err
+	if err != nil {
+		return result, err
+	}
+	if err := p.wonRace(ctx, op, result); err != nil {
+		return Fail(err)
+	}
+	return result, nil
 }
 
 // prepare makes the calls that must come before a create.
 func (p *resource[P]) prepare(ctx context.Context, op *Op[P]) error {
 	switch {
+	case p.underNewParent(op):
+		return nil
 	case p.spec.List != nil:
 		before, err := p.spec.List(ctx, op)
 		if err = Ignore(err, p.spec.Gone...); err != nil {
@@ -60,10 +70,7 @@ func (p *resource[P]) prepare(ctx context.Context, op *Op[P]) error {
 		return nil
 	}
 	if !p.spec.Inherits || !p.shared(op) {
-		switch holder, err := p.occupant(ctx, op); {
-		case err == nil:
-			return fmt.Errorf("%s: %w", holder.ID, provider.ErrExists)
-		case !errors.Is(err, provider.ErrNotFound):
+		if err := p.vacant(ctx, op); err != nil {
 			return err
 		}
 	}
@@ -71,6 +78,24 @@ func (p *resource[P]) prepare(ctx context.Context, op *Op[P]) error {
 		return nil
 	}
 	return op.Note(ctx, noteFree, "yes")
+}
+
+func (p *resource[P]) underNewParent(op *Op[P]) bool { return op.Fresh(op.Props[p.spec.Parent]) }
+
+// vacant returns ErrExists if something holds the resource's place.
+func (p *resource[P]) vacant(ctx context.Context, op *Op[P]) error {
+	holder, err := p.occupant(ctx, op)
+	if errors.Is(err, provider.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if p.spec.Lingers != nil {
+		if lingers, err := p.spec.Lingers(ctx, op, holder); lingers || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s: %w", holder.ID, provider.ErrExists)
 }
 
 // taken settles a clash, which may be with an earlier try that Find was too early to see.
@@ -114,10 +139,13 @@ func (p *resource[P]) find(ctx context.Context, op *Op[P]) (provider.Result, err
 		return p.reconcile(ctx, op)
 	case op.generated || p.spec.Anonymous:
 		return p.occupant(ctx, op)
-	case p.spec.Tags == nil && op.Notes[noteFree] == "":
+	case p.spec.Tags == nil && op.Notes[noteFree] == "" && !p.underNewParent(op):
 		return Fail(provider.ErrNotFound)
 	}
 	result, err := p.occupant(ctx, op)
+	if err == nil && op.Notes[noteFree] == "" && !p.spec.Inherits && op.OnRecord(result.ID) {
+		return Fail(provider.ErrNotFound) // It is a sibling's.
+	}
 	if err != nil || p.spec.Tags == nil {
 		return result, err
 	}
@@ -152,7 +180,7 @@ func (p *resource[P]) occupant(ctx context.Context, op *Op[P]) (provider.Result,
 // reconcile finds the first match to appear since Create's note.
 func (p *resource[P]) reconcile(ctx context.Context, op *Op[P]) (provider.Result, error) {
 	note := op.Notes[noteBefore]
-	if note == "" {
+	if note == "" && !p.underNewParent(op) {
 		return Fail(provider.ErrNotFound)
 	}
 	now, err := p.spec.List(ctx, op)
@@ -161,7 +189,7 @@ func (p *resource[P]) reconcile(ctx context.Context, op *Op[P]) (provider.Result
 	}
 	before := strings.Fields(strings.Trim(note, "[]"))
 	for _, id := range now {
-		if !slices.Contains(before, id) {
+		if !slices.Contains(before, id) && !op.OnRecord(id) {
 			return p.read(ctx, op, provider.Result{ID: id})
 		}
 	}

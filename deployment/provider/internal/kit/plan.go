@@ -11,7 +11,7 @@ import (
 )
 
 func (p *resource[P]) Traits() provider.Traits {
-	return provider.Traits{Tier: provider.SDK, Taggable: p.spec.Tags != nil, UpdatePolicies: p.spec.UpdatePolicies}
+	return provider.Traits{Tier: provider.SDK, Taggable: p.spec.Tags != nil, DeleteFirst: p.spec.DeleteFirst, UpdatePolicies: p.spec.UpdatePolicies}
 }
 
 func (p *resource[P]) Unserved(props provider.Props) []string {
@@ -76,7 +76,7 @@ func (p *resource[P]) Replacement(old, props provider.Props) (always, maybe []st
 	for _, name := range p.spec.MayReplace {
 		maybePaths = append(maybePaths, []string{name})
 	}
-	return Replacement(alwaysPaths, maybePaths, old, props)
+	return Replacement(alwaysPaths, maybePaths, withImplied(old, p.spec.Implied), withImplied(props, p.spec.Implied))
 }
 
 // Replacement is [provider.Planner.Replacement] for the given paths, in which "*" is any member.

@@ -15,10 +15,35 @@ const pendingKey = "pending"
 // Pending marks what Create or Read returns as not yet usable, which saves Finish a poll when it is.
 func Pending(result provider.Result, pending bool) provider.Result {
 	if pending {
-		result.Private = map[string]string{pendingKey: "yes"}
+		return withPrivate(result, pendingKey, "yes")
 	}
 	return result
 }
+
+// withPrivate returns the result with one more private value, unless that is empty.
+func withPrivate(result provider.Result, key, value string) provider.Result {
+	if value == "" {
+		return result
+	}
+	private := map[string]string{}
+	maps.Copy(private, result.Private)
+	private[key] = value
+	result.Private = private
+	return result
+}
+
+const (
+	serialKey = "serial"
+	markedKey = "marked"
+)
+
+// Serial records an ID that AWS never gives twice, which tells the resource from a later one of its name.
+func Serial(result provider.Result, serial string) provider.Result {
+	return withPrivate(result, serialKey, serial)
+}
+
+// Marked records that a resource which we did not create has been given the owner tag.
+func Marked(result provider.Result) provider.Result { return withPrivate(result, markedKey, "yes") }
 
 // Pending reports whether the resource was last seen not yet usable.
 func (c *Call) Pending() bool { return c.Current.Private[pendingKey] != "" }

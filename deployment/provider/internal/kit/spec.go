@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/template"
 )
 
 // Spec describes one resource type. P is a struct of the properties that it
@@ -23,6 +24,10 @@ type Spec[P any] struct {
 	Defaults string
 	// Replaces and MayReplace list top-level properties that the catalogue fails to mark.
 	Replaces, MayReplace []string
+	// Implied is a JSON object of the values that replacing properties have when they are left out.
+	Implied string
+	// DeleteFirst is for a type whose replacement cannot exist beside the old resource.
+	DeleteFirst bool
 
 	// Gone and Taken are the error codes for a missing resource and for a name in use.
 	Gone, Taken []string
@@ -44,6 +49,8 @@ type Spec[P any] struct {
 	// the IDs of all that these properties could have made.
 	List func(ctx context.Context, op *Op[P]) ([]string, error)
 
+	// Parent is the property that names what the resource is made under. If that is new, Create looks nothing up and leaves no note.
+	Parent string
 	// Overwrites says that the API's create call succeeds on a taken name, so the name is probed first.
 	Overwrites bool
 	// Anonymous says that the resource takes no one's place, and that Search goes by [provider.OwnerTag].
@@ -52,6 +59,11 @@ type Spec[P any] struct {
 	Inherits bool
 	// Divisible says that Delete itself spares the claims that the stack holds. Otherwise it is skipped if there are any.
 	Divisible bool
+
+	// Lingers reports whether what holds a name is only a deleted resource that can still be read. It may be nil.
+	Lingers func(ctx context.Context, op *Op[P], holder provider.Result) (bool, error)
+	// Whose is for a type with neither tags nor a [Serial] to tell its owner by. It may be nil.
+	Whose func(ctx context.Context, op *Op[P]) (provider.Ownership, error)
 
 	// Create makes at most one call that changes anything.
 	Create func(ctx context.Context, op *Op[P]) (provider.Result, error)
@@ -83,6 +95,7 @@ type Call struct {
 	Before []string
 
 	generated bool
+	touched   *touched
 }
 
 // Changed reports whether any of the top-level properties differs from its
@@ -105,6 +118,15 @@ func (c *Call) ChangedBesides(names ...string) bool {
 
 // Removed reports whether an Update drops a top-level property.
 func (c *Call) Removed(name string) bool { return c.Old[name] != nil && c.Props[name] == nil }
+
+// WarnKept tells the user of each of the properties that an Update drops, and that AWS has no way to unset.
+func (c *Call) WarnKept(names ...string) {
+	for _, name := range names {
+		if c.Removed(name) {
+			c.Warning("AWS has no way to unset " + name + ", so it keeps its value; give the resource a new logical ID to be rid of it")
+		}
+	}
+}
 
 // ARN names a resource of this account and region.
 func (c *Call) ARN(service, resource string) string {
@@ -130,6 +152,15 @@ func (c *Call) Attr(name string) *string {
 
 // Holds reports whether another resource of the stack holds the claim.
 func (c *Call) Holds(claim string) bool { return c.Shared != nil && c.Shared(claim) }
+
+// Fresh reports whether a property's value names a resource that this deploy made.
+func (c *Call) Fresh(value any) bool {
+	text, _ := template.Text(value)
+	return text != "" && c.NewParent != nil && c.NewParent(text)
+}
+
+// OnRecord reports whether another resource of this type in the stack has the ID.
+func (c *Call) OnRecord(id string) bool { return c.Recorded != nil && c.Recorded(id) }
 
 // Warning tells the user something that stops nothing.
 func (c *Call) Warning(message string) {

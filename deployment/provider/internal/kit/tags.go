@@ -10,7 +10,7 @@ import (
 
 // Tagging is how the tags of Call.Current are read and changed.
 type Tagging struct {
-	// List is needed only where a resource can have a custom name.
+	// List may be nil, but then nothing can prove whose the resource is.
 	List   func(ctx context.Context, c *Call) (map[string]string, error)
 	Add    func(ctx context.Context, c *Call, tags map[string]string) error
 	Remove func(ctx context.Context, c *Call, keys []string) error
@@ -19,7 +19,17 @@ type Tagging struct {
 }
 
 func (t *Tagging) update(ctx context.Context, c *Call) error {
-	return t.Change(ctx, c, MergeTags(c.OldTags, c.Old["Tags"]), MergeTags(c.Tags, c.Props["Tags"]))
+	old := MergeTags(c.OldTags, c.Old["Tags"])
+	want := MergeTags(c.Tags, c.Props["Tags"])
+	return c.UnlessAlready(t.Change(ctx, c, old, want), func() bool {
+		if t.List == nil {
+			return false
+		}
+		live, err := t.List(ctx, c)
+		_, dropped := DiffTags(old, want)
+		lacking, _ := DiffTags(live, want)
+		return err == nil && len(lacking) == 0 && len(Missing(dropped, slices.Collect(maps.Keys(live)))) == len(dropped)
+	})
 }
 
 // Change takes the tags from old to want, and leaves all others alone.

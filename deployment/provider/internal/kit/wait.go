@@ -7,29 +7,52 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/unfold/unfold/internal/awsx"
 )
 
 // Propagation is how long a new role or policy may take to be seen by other services.
 const Propagation = time.Minute
 
-// Pace is a type's timing: the pause grows from First to Max, and the wait fails after Limit.
+// longWait is when the user is told what a wait is for.
+const longWait = 5 * time.Second
+
+// Pace is a type's timing. First is the least time that the work takes, Max the longest pause, and the wait fails after Limit.
 type Pace struct{ First, Max, Limit time.Duration }
 
-// next grows a pause slowly, so that a wait overshoots by about a fifth at worst.
-func (p Pace) next(waited time.Duration) time.Duration { return min(max(p.First, waited/5), p.Max) }
+// Next is the time from one poll to the next. It keeps a wait from overshooting by more than a tenth.
+func (p Pace) Next(waited time.Duration) time.Duration {
+	const shortest = 25 * time.Millisecond // about a round trip
+	if waited == 0 {
+		return p.First
+	}
+	return min(max(shortest, waited/10), p.Max)
+}
 
 // Wait polls until done says so, the first time at once. What completes "waiting for".
 func (c *Call) Wait(ctx context.Context, pace Pace, what string, done func() (bool, error)) error {
-	for waited := time.Duration(0); ; waited += pace.next(waited) {
+	for waited := time.Duration(0); ; {
+		began := time.Now()
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 		if waited >= pace.Limit {
 			return fmt.Errorf("gave up after %s of waiting for %s", pace.Limit, what)
 		}
-		if err := c.AWS.Sleep(ctx, pace.next(waited)); err != nil {
+		took := time.Since(began)
+		interval := max(pace.Next(waited), took)
+		c.Announce(waited, interval, what)
+		if err := c.AWS.Sleep(ctx, interval-took); err != nil {
 			return err
 		}
+		waited += interval
+	}
+}
+
+// Announce tells the user what a wait is for, if the next pause is the one that makes it a long one.
+func (c *Call) Announce(waited, pause time.Duration, what string) {
+	if c.Waiting != nil && waited < longWait && waited+pause >= longWait {
+		c.Waiting(what)
 	}
 }
 
@@ -39,16 +62,23 @@ func (c *Call) Retry(ctx context.Context, notYet map[string]time.Duration, step 
 }
 
 func (c *Call) retry(ctx context.Context, limit func(error) time.Duration, step func() error) error {
-	pace := Pace{First: 250 * time.Millisecond, Max: 5 * time.Second}
-	for waited := time.Duration(0); ; waited += pace.next(waited) {
+	for waited := time.Duration(0); ; {
 		err := step()
 		if err == nil || waited >= limit(err) {
 			return err
 		}
-		if err := c.AWS.Sleep(ctx, pace.next(waited)); err != nil {
+		pause := RetryPause(waited)
+		c.Announce(waited, pause, "AWS to stop refusing: "+awsx.Explain(err))
+		if err := c.AWS.Sleep(ctx, pause); err != nil {
 			return err
 		}
+		waited += pause
 	}
+}
+
+// RetryPause is the pause before a refused write is sent again.
+func RetryPause(waited time.Duration) time.Duration {
+	return min(max(250*time.Millisecond, waited/5), 5*time.Second)
 }
 
 func patience(notYet map[string]time.Duration, err error) (longest time.Duration) {

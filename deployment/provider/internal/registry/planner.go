@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/deployment/internal/quirks"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
+	"github.com/unfold/unfold/deployment/provider/internal/scaling"
 	"github.com/unfold/unfold/template/catalogue"
 )
 
@@ -32,6 +34,12 @@ func (p Planner) Traits() provider.Traits {
 	}
 	if p.Direct != nil && p.Direct.Traits().Taggable {
 		traits.Taggable = true
+	}
+	if p.Type == quirks.ScalingGroup {
+		traits.UpdatePolicies = []string{scaling.Replacing}
+	}
+	if p.Tier == provider.Bridge {
+		traits.UpdatePolicies = append(traits.UpdatePolicies, "EnableVersionUpgrade", "UseOnlineResharding")
 	}
 	return traits
 }

@@ -110,6 +110,7 @@ func (r *Registry) Having(ctx context.Context, typeName string, enough func(*Sch
 func (r *Registry) key(typeName string) cache.Key {
 	in := cache.Inputs{}
 	in.Add("type", []byte(r.env.Partition+" "+r.env.Account+" "+r.env.Region+" "+typeName))
+	in.Add("endpoint", []byte(aws.ToString(r.env.AWS.Config().BaseEndpoint))) // A stand-in's schemas must never serve AWS.
 	return in.Key()
 }
 

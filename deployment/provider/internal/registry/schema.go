@@ -15,6 +15,8 @@ type Path = []string
 // Schema is a resource type's schema. It never changes once it is made.
 type Schema struct {
 	Type string
+	// Document is the schema as the registry gave it.
+	Document json.RawMessage
 	// Provisionable types can be made by Cloud Control, and Immutable ones never updated.
 	Provisionable, Immutable bool
 	DeleteFirst              bool
@@ -56,6 +58,7 @@ func parse(typeName string, d described) (*Schema, error) {
 	unlessFalse := func(flag *bool) bool { return flag == nil || *flag }
 	s := &Schema{
 		Type:          typeName,
+		Document:      d.Schema,
 		Immutable:     d.Provisioning == types.ProvisioningTypeImmutable,
 		Provisionable: d.Provisioning == types.ProvisioningTypeImmutable || d.Provisioning == types.ProvisioningTypeFullyMutable,
 		DeleteFirst:   doc.ReplacementStrategy == "delete_then_create",
@@ -123,4 +126,24 @@ func (s *Schema) HasProperty(path Path) bool {
 func (s *Schema) HasAttribute(name string) bool {
 	path := strings.Split(name, ".")
 	return (Covers(s.ReadOnly, path) || Covers(s.Primary, path)) && s.HasProperty(path) || Covers(s.ReadOnly, Path{name})
+}
+
+// Unpatchable returns a property that keeps any patch of such a resource from working, or "". A read lacks it since it is write-only,
+// a patch may not carry it since it is or holds something create-only, and the handler cannot do without it.
+func (s *Schema) Unpatchable(props map[string]any) string {
+	if s.Immutable {
+		return ""
+	}
+	for _, hidden := range s.WriteOnly {
+		if Covers(s.CreateOnly, hidden) {
+			if len(hidden) == 1 && slices.Contains(s.Required, hidden[0]) {
+				return hidden[0]
+			}
+			continue
+		}
+		if slices.ContainsFunc(Below(s.CreateOnly, hidden), func(fixed Path) bool { return Holds(props, fixed) }) {
+			return strings.Join(hidden, ".")
+		}
+	}
+	return ""
 }

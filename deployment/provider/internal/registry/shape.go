@@ -19,6 +19,8 @@ import (
 type Shape struct {
 	root    map[string]any
 	options []map[string]any
+	// nodes are the parts of the schema that the options were reached from.
+	nodes []map[string]any
 }
 
 func shapeOf(root map[string]any, nodes ...any) Shape {
@@ -44,6 +46,9 @@ func shapeOf(root map[string]any, nodes ...any) Shape {
 	}
 	for _, node := range nodes {
 		add(node)
+		if start, ok := node.(map[string]any); ok {
+			s.nodes = append(s.nodes, start)
+		}
 	}
 	return s
 }
@@ -55,6 +60,19 @@ func At(value any, path Path) any {
 		value = object[name]
 	}
 	return value
+}
+
+// Holds reports whether a value has anything at a path, in which "*" is any member.
+func Holds(value any, path Path) bool {
+	if len(path) == 0 {
+		return value != nil
+	}
+	if path[0] != "*" {
+		return Holds(object(value)[path[0]], path[1:])
+	}
+	members, _ := value.([]any)
+	members = slices.AppendSeq(slices.Clip(members), maps.Values(object(value)))
+	return slices.ContainsFunc(members, func(member any) bool { return Holds(member, path[1:]) })
 }
 
 // Declared reports whether the schema mentions the value at all.

@@ -13,7 +13,7 @@ import (
 // database deletes through RDS's own API, whatever the policy. Cloud Control cannot pass the policy
 // on, and RDS's handlers then take a final snapshot, under a name that they do not report.
 type database struct {
-	provider.Provider
+	wrapped
 	api databaseAPI
 }
 

@@ -8,8 +8,9 @@ import (
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 )
 
-// Wrap returns a [provider.Snapshotter] if the type can be one, and otherwise p.
-func Wrap(typeName string, p provider.Provider) provider.Provider {
+// Wrap returns a [provider.Snapshotter] if the type can be one, and otherwise inner.
+func Wrap(typeName string, inner provider.Provider) provider.Provider {
+	p := wrapped{inner, inner.(provider.Owner)}
 	switch typeName {
 	case "AWS::RDS::DBInstance":
 		return database{p, instances{}}
@@ -18,7 +19,13 @@ func Wrap(typeName string, p provider.Provider) provider.Provider {
 	case "AWS::EC2::Volume":
 		return volume{p}
 	}
-	return p
+	return inner
+}
+
+// wrapped is a provider of one of the tiers that are driven by schemas.
+type wrapped struct {
+	provider.Provider
+	provider.Owner
 }
 
 func pace() kit.Pace {

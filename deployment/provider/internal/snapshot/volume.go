@@ -19,7 +19,7 @@ import (
 // After a delete that failed, the volume may have gone back into use.
 const recent = time.Hour
 
-type volume struct{ provider.Provider }
+type volume struct{ wrapped }
 
 func (p volume) DeleteWithSnapshot(ctx context.Context, r *provider.Request) (string, error) {
 	c, client := &kit.Call{Request: *r}, awsx.Client(r.AWS, ec2.NewFromConfig)

@@ -102,7 +102,7 @@ AWS::ApiGatewayV2::Api:
   wire:
     with: {Name: n, Body: {a: b}}
     under: {BodyS3Location: {Body: ABSENT, BodyS3Location: {Bucket: b, Key: k}}}
-    stays: [Name, CredentialsArn, RouteKey, Target]
+    stays: [Name, CredentialsArn, RouteKey, RouteSelectionExpression, Target]
 
 AWS::ApiGatewayV2::Integration:
   base: {ApiId: "${Http}", IntegrationType: HTTP_PROXY, IntegrationMethod: GET, IntegrationUri: "https://example.com", PayloadFormatVersion: "1.0"}
@@ -119,7 +119,7 @@ AWS::ApiGatewayV2::Integration:
   attrs: {IntegrationId: "${Ref}"}
   wire:
     under: {ResponseParameters: {ResponseParameters: {k: {ResponseParameters: [{Source: s}]}}}}
-    stays: [ContentHandlingStrategy, IntegrationMethod]
+    stays: [ContentHandlingStrategy, IntegrationMethod, IntegrationUri, PayloadFormatVersion]
 
 AWS::ApiGatewayV2::Route:
   base: {ApiId: "${Http}", RouteKey: GET /pets}
@@ -131,7 +131,7 @@ AWS::ApiGatewayV2::Route:
   replace: {ApiId: "${Http2}"}
   id: "${Http}|${Ref}"
   attrs: {RouteId: "${Ref}"}
-  wire: {bystander: OperationName, values: {RequestParameters: [{a: {Required: true}}, {b: {Required: false}}]}}
+  wire: {bystander: OperationName, values: {RequestParameters: [{a: {Required: true}}, {b: {Required: false}}]}, stays: [Target]}
 
 AWS::ApiGatewayV2::Stage:
   base: {ApiId: "${Http}", StageName: $default}
@@ -139,12 +139,14 @@ AWS::ApiGatewayV2::Stage:
   shows: [AutoDeploy=true, Description=one, StageVariables.a=alpha, ThrottlingBurstLimit=71]
   second: {Description: two, DefaultRouteSettings: {ThrottlingRateLimit: 72}, AccessLogSettings: {DestinationArn: "arn:aws:logs:us-east-1:123456789012:log-group:a", Format: $context.requestId}}
   then: [Description=two, ThrottlingRateLimit=72, Format=$context]
+  remains: [Description=two]
   replace: {StageName: test}
   ref: $default
   id: "${Http}|$default"
   wire:
     values: {RouteSettings: [{a: {ThrottlingBurstLimit: 1}}, {b: {ThrottlingRateLimit: 2}}]}
-    stays: [DeploymentId]
+    bystander: ClientCertificateId
+    stays: [DeploymentId, Description]
 
 AWS::CDK::Metadata:
   first: {Analytics: "v2:deflate64:one"}
@@ -235,7 +237,7 @@ AWS::Events::EventBus:
   replace: {Name: "${Stack}-other"}
   ref: "${Stack}-own"
   attrs: {Arn: "arn:aws:events:${Region}:${Account}:event-bus/${Ref}", Name: "${Ref}", Policy: "*alpha*"}
-  wire: {values: {Policy: [{Statement: [{Sid: a}]}, {Statement: [{Sid: b}]}]}}
+  wire: {values: {Policy: [{Statement: [{Sid: a}]}, {Statement: [{Sid: b}]}]}, inert: [EventSourceName], stays: [EventSourceName]}
 
 AWS::Events::Rule:
   base: {EventBusName: "${Bus}", EventPattern: {source: [shop]}}
@@ -374,7 +376,7 @@ AWS::Lambda::EventSourceMapping:
   replace: {EventSourceArn: "${Queue2.Arn}"}
   attrs: {Id: "${Ref}", EventSourceMappingArn: "arn:aws:lambda:${Region}:${Account}:event-source-mapping:${Ref}"}
   unique: true
-  wire: {bystander: FunctionName}
+  wire: {bystander: FunctionName, stays: [AmazonManagedKafkaEventSourceConfig.ConsumerGroupId, SelfManagedKafkaEventSourceConfig.ConsumerGroupId]}
 
 AWS::Lambda::Function:
   base: {Role: "${Role.Arn}", Runtime: python3.12, Handler: index.handler, Code: {ZipFile: "def handler(e, c): pass"}}
@@ -487,7 +489,6 @@ AWS::S3::Bucket:
     NotificationConfiguration: {QueueConfigurations: [{Event: "s3:ObjectCreated:*", Queue: "${Queue.Arn}", Filter: {S3Key: {Rules: [{Name: suffix, Value: .jpg}]}}}]}
   then: [Suffix=index.html, "QueueArn=${Queue.Arn}", Value=.jpg]
   defaults: [Versioning=Suspended, BlockPublicPolicy=true, =BucketOwnerEnforced]
-  replace: {ObjectLockEnabled: true}
   named: {BucketName: "${Stack}-bucket"}
   ref: "${Stack}-thing-*"
   attrs:
@@ -498,6 +499,7 @@ AWS::S3::Bucket:
     WebsiteURL: "http://${Ref}.s3-website-us-east-1.amazonaws.com"
   wire:
     bystander: AccessControl
+    stays: [ObjectLockEnabled]
     under: {OwnershipControls: {OwnershipControls: {Rules: [{ObjectOwnership: o}]}}, WebsiteConfiguration: {WebsiteConfiguration: {IndexDocument: i}}}
     values: {LifecycleConfiguration.Rules.*.ExpirationDate: &dates ["2030-01-01T00:00:00Z", "2031-01-01"],
       LifecycleConfiguration.Rules.*.Transition.TransitionDate: *dates, LifecycleConfiguration.Rules.*.Transitions.*.TransitionDate: *dates,
@@ -527,7 +529,7 @@ AWS::SNS::Subscription:
   replace: {Endpoint: "${Queue2.Arn}"}
   ref: "${Topic}:*"
   attrs: {Arn: "${Ref}"}
-  wire: {bystander: SubscriptionRoleArn, inert: [Region], stays: [Region]}
+  wire: {bystander: SubscriptionRoleArn, inert: [Region], stays: [Region, SubscriptionRoleArn]}
 
 AWS::SNS::Topic:
   first: {DisplayName: one, KmsMasterKeyId: alias/aws/sns, Subscription: [{Protocol: sqs, Endpoint: "${Queue.Arn}"}]}
@@ -564,7 +566,7 @@ AWS::SQS::Queue:
   named: {QueueName: "${Stack}-queue"}
   ref: "*/${Account}/${Stack}-Thing-*"
   attrs: {QueueUrl: "${Ref}", QueueName: "${Stack}-Thing-*", Arn: "arn:aws:sqs:${Region}:${Account}:${Stack}-Thing-*"}
-  wire: {bystander: DelaySeconds, under: {ContentBasedDeduplication: {FifoQueue: true}}}
+  wire: {bystander: DelaySeconds, under: {ContentBasedDeduplication: &fifo {FifoQueue: true}, DeduplicationScope: *fifo, FifoThroughputLimit: *fifo}}
 
 AWS::SQS::QueuePolicy:
   base:
