@@ -1,0 +1,232 @@
+// Package drift compares what state says of resources with what the account holds. It takes no
+// lock and changes nothing.
+//
+// Only declared properties are compared, and a difference of form alone is no drift. What counts
+// as form comes from each type's schema, and from the table in rules.txt.
+package drift
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/redact"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// Status is the verdict on one resource. The values are part of the command's JSON.
+type Status string
+
+// The statuses.
+const (
+	InSync      Status = "in-sync"
+	Modified    Status = "modified"
+	Deleted     Status = "deleted"
+	NotCompared Status = "not-compared"
+)
+
+// Result is what was found of one resource. All but Actual is safe to show.
+type Result struct {
+	Address     state.Address `json:"address"`
+	Type        string        `json:"type"`
+	PhysicalID  string        `json:"physicalId"`
+	Status      Status        `json:"status"`
+	Differences []Difference  `json:"differences"`
+	// Skipped holds the declared paths that could not be compared, such as write-only ones.
+	Skipped []string `json:"notComparedPaths"`
+	// Reason says why the resource was not compared.
+	Reason string `json:"reason,omitempty"`
+
+	// Err is set if a call failed, where another run might do better.
+	Err error `json:"-"`
+	// Actual holds, for a modified resource, the declared properties as they actually are, without
+	// what siblings and AWS added. An update from these to the declared ones undoes the drift.
+	// Secure references may be resolved in it, so it must never be stored or shown.
+	Actual map[string]any `json:"-"`
+}
+
+// Drifted reports whether the account differs from state.
+func (r Result) Drifted() bool { return r.Status == Modified || r.Status == Deleted }
+
+// Options configure a Checker, which serves one account and region.
+type Options struct {
+	Session *awsx.Session
+	// Schema returns a type's schema, as DescribeType gives it.
+	Schema func(ctx context.Context, typeName string) ([]byte, error)
+	// Reveal returns the value of a secure dynamic reference.
+	Reveal func(context.Context, template.DynamicRef) (string, error)
+	// Secrets holds what must not be shown, and is told of each value that Reveal returns.
+	Secrets *redact.Secrets
+	// OtherStacks returns every record of the account and region. It is called at most once, and
+	// only if a resource has a member that its own stack does not explain. It may be nil.
+	OtherStacks func(context.Context) ([]*state.Record, error)
+	// Unreadable reports whether the endpoint leaves a property out of what it reads back. It may be nil.
+	Unreadable func(typeName, property string) bool
+}
+
+// parallelReads bounds the resources that are read at once.
+const parallelReads = 100
+
+// Checker finds drift. It is safe for concurrent use.
+type Checker struct {
+	opts    Options
+	reading chan struct{}
+
+	mu      sync.Mutex
+	schemas map[string]func() (*Schema, error)
+	others  func() ([]*state.Record, error)
+}
+
+// New makes no call.
+func New(opts Options) *Checker {
+	return &Checker{opts: opts, reading: make(chan struct{}, parallelReads), schemas: map[string]func() (*Schema, error){}}
+}
+
+// Stack checks the live resources of a stack and of those nested in it, in parallel. The results are ordered by address.
+func (c *Checker) Stack(ctx context.Context, record *state.Record) []Result {
+	resources := slices.DeleteFunc(record.Sorted(state.Live), func(res *state.Resource) bool {
+		return res.Type == "AWS::CDK::Metadata" || res.Type == "AWS::CloudFormation::Stack" // Neither is a thing in the account.
+	})
+	results := make([]Result, len(resources))
+	var checks sync.WaitGroup
+	for i, res := range resources {
+		checks.Go(func() { results[i] = c.Resource(ctx, record, res) })
+	}
+	checks.Wait()
+	return results
+}
+
+// Resource checks one resource of a record.
+func (c *Checker) Resource(ctx context.Context, record *state.Record, res *state.Resource) Result {
+	result := Result{Address: res.Address, Type: res.Type, PhysicalID: c.opts.Secrets.Text(res.Ref), Differences: []Difference{}, Skipped: []string{}}
+	err := c.check(ctx, record, res, &result)
+	switch {
+	case errors.Is(err, errGone):
+		result.Status = Deleted
+	case err != nil:
+		if result.Status != Modified {
+			result.Status = NotCompared
+		}
+		result.Reason = c.opts.Secrets.Text(awsx.Explain(err))
+		if _, lasting := errors.AsType[cannotCompare](err); !lasting {
+			result.Err = fmt.Errorf("%s: %w", res.Address, err)
+		}
+	}
+	return result
+}
+
+// cannotCompare is a reason that no later run would do better.
+type cannotCompare string
+
+func (e cannotCompare) Error() string { return string(e) }
+
+func (c *Checker) check(ctx context.Context, record *state.Record, res *state.Resource, result *Result) error {
+	if res.Incomplete || res.Broken || res.Attempted != nil || res.Deleting || res.Imported {
+		return cannotCompare("no deploy has finished applying its properties")
+	}
+	source, err := sourceOf(res)
+	if err != nil {
+		return err
+	}
+	schema := func() (*Schema, error) { return &Schema{root: source.shape}, nil }
+	if source.needsSchema {
+		schema = c.schema(ctx, res.Type)
+	}
+	c.reading <- struct{}{}
+	models, err := source.read(ctx, c.opts.Session, res)
+	<-c.reading
+	if err != nil {
+		return err
+	}
+	described, err := schema()
+	if err != nil {
+		return err
+	}
+	return c.judge(ctx, record, res, described, models, result)
+}
+
+// judge compares a resource with what was read of it. Its error says what it could not compare.
+func (c *Checker) judge(ctx context.Context, record *state.Record, res *state.Resource, schema *Schema, models []model, result *Result) error {
+	secrets := c.reveal(ctx, res, schema)
+	var searchErr error
+	comparison := comparison{
+		schema: schema, rules: rulesOf(res.Type), declared: secrets.properties, stackTags: res.Tags,
+		siblings: siblings{of: res, search: func(matches func(*state.Resource) bool) bool {
+			found, err := c.search(ctx, record, matches)
+			searchErr = cmp.Or(searchErr, err)
+			return found || err != nil // What may be a sibling's must not be reverted.
+		}},
+		unreadable: func(property string) bool {
+			return secrets.failed[property] != nil || (c.opts.Unreadable != nil && c.opts.Unreadable(res.Type, property))
+		},
+	}
+	var found outcome
+	for _, model := range models {
+		if found = comparison.run(model); !found.same() {
+			break
+		}
+	}
+	result.Skipped = append(result.Skipped, found.skipped...)
+	result.Status = InSync
+	if !found.same() {
+		result.Status = Modified
+		result.Actual = found.actual.(map[string]any)
+		result.Differences = secrets.conceal(found.differences, c.opts.Secrets)
+	}
+	if failed := slices.Sorted(maps.Keys(secrets.failed)); len(failed) > 0 {
+		return secrets.failed[failed[0]]
+	}
+	compared := slices.DeleteFunc(slices.Collect(maps.Keys(res.Properties)), func(name string) bool { return slices.Contains(found.skipped, name) })
+	if len(res.Properties) > 0 && len(compared) == 0 {
+		return cannotCompare("it exists, but none of its declared properties can be read back")
+	}
+	return searchErr
+}
+
+// schema starts to read a type's schema, once, and returns the function that waits for it.
+func (c *Checker) schema(ctx context.Context, typeName string) func() (*Schema, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.schemas[typeName] == nil {
+		read := sync.OnceValues(func() (*Schema, error) {
+			document, err := c.opts.Schema(ctx, typeName)
+			if err != nil {
+				return nil, err
+			}
+			return ParseSchema(document)
+		})
+		c.schemas[typeName] = read
+		go func() { _, _ = read() }()
+	}
+	return c.schemas[typeName]
+}
+
+// search looks for a resource in a record, and then in those of the other stacks.
+func (c *Checker) search(ctx context.Context, record *state.Record, matches func(*state.Resource) bool) (bool, error) {
+	holds := func(r *state.Record) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(r.Resources)), matches)
+	}
+	if found := holds(record); found || c.opts.OtherStacks == nil {
+		return found, nil
+	}
+	c.mu.Lock()
+	if c.others == nil {
+		c.others = sync.OnceValues(func() ([]*state.Record, error) { return c.opts.OtherStacks(ctx) })
+	}
+	others := c.others
+	c.mu.Unlock()
+	records, err := others()
+	if slices.ContainsFunc(records, holds) {
+		return true, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("looking for another stack that writes to it: %w", err)
+	}
+	return false, nil
+}

@@ -1,0 +1,173 @@
+package drift
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/redact"
+	"github.com/unfold/unfold/internal/testkit"
+	"github.com/unfold/unfold/state"
+)
+
+func sharedLines(t *testing.T, file string) [][]byte {
+	data, err := os.ReadFile(testkit.Shared(t, file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return bytes.Split(bytes.TrimSpace(data), []byte("\n"))
+}
+
+func registrySchemas(t *testing.T) map[string][]byte {
+	schemas := map[string][]byte{}
+	for _, line := range sharedLines(t, "registry/schemas.jsonl") {
+		var named struct{ TypeName string }
+		if err := json.Unmarshal(line, &named); err != nil {
+			t.Fatal(err)
+		}
+		schemas[named.TypeName] = line
+	}
+	return schemas
+}
+
+// liveRead is a resource as it was declared, and as AWS read it back.
+type liveRead struct {
+	Name, Type, PhysicalID      string
+	Declared                    map[string]any
+	Live                        json.RawMessage
+	Drifted, SiblingPolicyNames []string
+}
+
+func liveReads(t *testing.T) (reads []liveRead) {
+	for _, line := range sharedLines(t, "live/reads.jsonl") {
+		var read liveRead
+		decoder := json.NewDecoder(bytes.NewReader(line))
+		decoder.UseNumber()
+		if err := decoder.Decode(&read); err != nil {
+			t.Fatal(err)
+		}
+		reads = append(reads, read)
+	}
+	return reads
+}
+
+// record holds the resource, whose ID is its place in the file, and the policies that its siblings put on it.
+func (r liveRead) record(place int) (*state.Record, *state.Resource) {
+	res := &state.Resource{Token: "it", Type: r.Type, ID: strconv.Itoa(place), Ref: r.PhysicalID, Phase: state.Live, Config: state.Config{Properties: r.Declared}}
+	record := &state.Record{Resources: map[string]*state.Resource{res.Token: res}}
+	for _, name := range r.SiblingPolicyNames {
+		record.Resources[name] = &state.Resource{Type: "AWS::IAM::Policy", Config: state.Config{Properties: model{"PolicyName": name, "Roles": []any{r.PhysicalID}}}}
+	}
+	return record, res
+}
+
+func within(inner, outer string) bool { return strings.HasPrefix(inner+".", outer+".") }
+
+// replay judges a recorded read. Most come through the Cloud Control client, as in a real run.
+func replay(t *testing.T, checker *Checker, read liveRead, place int) Result {
+	record, res := read.record(place)
+	if source, _ := sourceOf(res); source.read == nil || source.needsSchema {
+		return checker.Resource(t.Context(), record, res)
+	}
+	var result Result
+	models, err := parseModel(new(string(read.Live)))
+	if err == nil {
+		source, _ := sourceOf(res)
+		err = checker.judge(t.Context(), record, res, &Schema{root: source.shape}, models, &result)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return result
+}
+
+func replayChecker(t *testing.T, reads []liveRead) *Checker {
+	schemas := registrySchemas(t)
+	server := testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in struct{ Identifier string }
+		_ = json.NewDecoder(r.Body).Decode(&in)
+		place, _ := strconv.Atoi(in.Identifier)
+		_ = json.NewEncoder(w).Encode(model{"ResourceDescription": model{"Properties": string(reads[place].Live)}})
+	}))
+	return New(Options{Session: awsx.FromConfig(server.Config), Secrets: &redact.Secrets{},
+		Schema: func(_ context.Context, typeName string) ([]byte, error) { return schemas[typeName], nil }})
+}
+
+func TestWhatAWSReadBack(t *testing.T) {
+	reads := liveReads(t)
+	checker := replayChecker(t, reads)
+	counts := map[Status]int{}
+	for place, read := range reads {
+		result := replay(t, checker, read, place)
+		counts[result.Status]++
+		for _, d := range result.Differences {
+			if !slices.ContainsFunc(read.Drifted, func(drifted string) bool { return within(d.Path, drifted) }) {
+				t.Errorf("line %d, %s: false drift at %s: %.200s, but %.200s", place+1, read.Type, d.Path, canonical(d.Expected), canonical(d.Actual))
+			}
+		}
+		for _, drifted := range read.Drifted {
+			if !slices.ContainsFunc(result.Differences, func(d Difference) bool { return within(d.Path, drifted) }) {
+				t.Errorf("line %d, %s: the drift at %s was missed", place+1, read.Type, drifted)
+			}
+		}
+	}
+	t.Log(counts)
+	if counts[NotCompared]*50 > len(reads) || counts[Modified] == 0 {
+		t.Errorf("%v", counts)
+	}
+}
+
+// The recorded drift is scarce, so this edits every declared text in turn, to show that the rules of form hide little.
+func TestEditsToWhatAWSReadBackAreFound(t *testing.T) {
+	reads := liveReads(t)
+	checker := replayChecker(t, reads)
+	edits, missed := 0, 0
+	for place, read := range reads {
+		record, res := read.record(place)
+		schema, err := checker.schema(t.Context(), read.Type)()
+		models, _ := parseModel(new(string(read.Live)))
+		if err != nil || len(read.Drifted) > 0 {
+			continue
+		}
+		eachText(read.Declared, func(set func(any), was string) {
+			set("edited by hand")
+			defer set(was)
+			var result Result
+			_ = checker.judge(t.Context(), record, res, schema, models, &result)
+			if edits++; result.Status == InSync && len(result.Skipped) == 0 {
+				missed++
+				t.Logf("line %d, %s: an edit of %.60q passes for in sync", place+1, read.Type, was)
+			}
+		})
+	}
+	t.Logf("%d of %d edits were missed", missed, edits)
+	if edits < 1000 || missed*200 > edits {
+		t.Errorf("%d of %d edits were missed", missed, edits)
+	}
+}
+
+func eachText(v any, visit func(set func(any), was string)) {
+	step := func(member any, set func(any)) {
+		if text, isText := member.(string); isText {
+			visit(set, text)
+		}
+		eachText(member, visit)
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		for key, member := range v {
+			step(member, func(to any) { v[key] = to })
+		}
+	case []any:
+		for i, member := range v {
+			step(member, func(to any) { v[i] = to })
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package drift
+
+import (
+	_ "embed" // for the table
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed rules.txt
+var rulesTable string
+
+// The rules that are not [spellings].
+const (
+	// ruleOrdered lists are compared in order although the schema is silent.
+	ruleOrdered = "ordered"
+	// ruleUnordered lists come back in another order although the schema says otherwise.
+	ruleUnordered = "unordered"
+	// ruleClosed documents change their meaning with any key that is added, at any depth.
+	ruleClosed = "closed"
+	// ruleOpen lists come back with members that AWS, or any number of others, add.
+	ruleOpen = "open"
+	// ruleUnreadable properties are not returned, although the schema does not call them write-only.
+	ruleUnreadable = "unreadable"
+	// ruleMovedTo values may come back within a neighbouring property, which the argument names.
+	ruleMovedTo = "movedTo"
+	// ruleSibling lists also hold members that resources of another type put there.
+	ruleSibling = "sibling"
+	// ruleScaled values are not compared while a resource of another type adjusts them.
+	ruleScaled = "scaled"
+)
+
+// rule is one path of a line of rules.txt.
+type rule struct {
+	name, typePattern string
+	path              path
+	args              []string
+}
+
+// path leads to a value. In a pattern, "*" stands for any step, and a first step "**" for any number.
+type path []string
+
+func (p path) String() string { return strings.Join(p, ".") }
+
+func (p path) with(step string) path { return append(p[:len(p):len(p)], step) }
+
+func (p path) last() string { return p[len(p)-1] }
+
+func (p path) matches(pattern path) bool {
+	if pattern[0] == "**" {
+		pattern = pattern[1:]
+		p = p[max(0, len(p)-len(pattern)):]
+	}
+	return slices.EqualFunc(p, pattern, func(step, wanted string) bool { return wanted == "*" || wanted == step })
+}
+
+var allRules = sync.OnceValue(func() (rules []rule) {
+	for line := range strings.Lines(rulesTable) {
+		words := strings.Fields(line)
+		if len(words) == 0 || words[0] == "#" {
+			continue
+		}
+		for dotted := range strings.SplitSeq(words[2], ",") {
+			rules = append(rules, rule{name: words[0], typePattern: words[1], path: strings.Split(dotted, "."), args: words[3:]})
+		}
+	}
+	return rules
+})
+
+// ruleSet holds the rules of one type.
+type ruleSet []rule
+
+func rulesOf(typeName string) ruleSet {
+	short := strings.TrimPrefix(typeName, "AWS::")
+	return slices.DeleteFunc(slices.Clone(allRules()), func(r rule) bool {
+		prefix, isPrefix := strings.CutSuffix(r.typePattern, "*")
+		return short != r.typePattern && (!isPrefix || !strings.HasPrefix(short, prefix))
+	})
+}
+
+// at returns the rules of one name that apply to a path.
+func (s ruleSet) at(p path, name string) (found []rule) {
+	for _, r := range s {
+		if r.name == name && p.matches(r.path) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (s ruleSet) has(p path, name string) bool { return len(s.at(p, name)) > 0 }

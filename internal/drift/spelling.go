@@ -1,0 +1,155 @@
+package drift
+
+import (
+	"encoding/json"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/unfold/unfold/template"
+)
+
+// spellings holds, by the name of its rule, each way in which AWS writes a declared text differently.
+var spellings = map[string]func(declared, actual string, args []string) bool{
+	"caseless": sameAfter(strings.ToLower),
+	"trimmed":  sameAfter(strings.TrimSpace),
+	"domain":   sameAfter(domainName),
+	"protocol": sameAfter(protocolName),
+	"rate":     sameAfter(rateInMinutes),
+	"sshKey":   sameAfter(withoutKeyComment),
+	"hour":     sameAfter(wholeHours),
+	// A version comes back with more parts, or fewer.
+	"version": func(declared, actual string, _ []string) bool {
+		return strings.HasPrefix(actual, declared+".") || strings.HasPrefix(declared, actual+".")
+	},
+	// A name comes back with the argument before it.
+	"prefixed": func(declared, actual string, args []string) bool { return actual == args[0]+declared },
+	// The argument is a value that AWS replaces with whatever it stands for today.
+	"floating": func(declared, _ string, args []string) bool { return declared == args[0] },
+}
+
+func sameAfter(normalise func(string) string) func(declared, actual string, _ []string) bool {
+	return func(declared, actual string, _ []string) bool { return normalise(declared) == normalise(actual) }
+}
+
+var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
+
+func domainName(name string) string {
+	name = octalEscape.ReplaceAllStringFunc(name, func(escape string) string {
+		code, _ := strconv.ParseUint(escape[1:], 8, 8)
+		return string(rune(code))
+	})
+	return strings.TrimSuffix(strings.ToLower(name), ".")
+}
+
+func protocolName(protocol string) string {
+	if name := map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6", "-1": "all"}[protocol]; name != "" {
+		return name
+	}
+	return strings.ToLower(protocol)
+}
+
+var rateExpression = regexp.MustCompile(`^rate\((\d+) (minute|hour|day)s?\)$`)
+
+func rateInMinutes(expression string) string {
+	m := rateExpression.FindStringSubmatch(expression)
+	if m == nil {
+		return expression
+	}
+	count, _ := strconv.Atoi(m[1])
+	return strconv.Itoa(count * map[string]int{"minute": 1, "hour": 60, "day": 24 * 60}[m[2]])
+}
+
+func withoutKeyComment(key string) string {
+	words := strings.Fields(key)
+	return strings.Join(words[:min(2, len(words))], " ")
+}
+
+func wholeHours(seconds string) string {
+	n, err := strconv.ParseInt(seconds, 10, 64)
+	if err != nil {
+		return seconds
+	}
+	return strconv.FormatInt(n/3600, 10)
+}
+
+// shortNumber bounds the exponent, so that a number cannot fill memory.
+var shortNumber = regexp.MustCompile(`^[-+]?\d+(\.\d*)?([eE][-+]?\d{1,3})?$`)
+
+// sameScalar compares two scalars of which either may be the other as text. Two strings must be equal.
+func sameScalar(declared, actual any) bool {
+	a, _ := template.Text(declared)
+	b, _ := template.Text(actual)
+	_, declaredText := declared.(string)
+	_, actualText := actual.(string)
+	if a == b || (declaredText && actualText) {
+		return a == b
+	}
+	if !shortNumber.MatchString(a) || !shortNumber.MatchString(b) {
+		return strings.EqualFold(a, b) // A boolean may be written True.
+	}
+	x, _ := new(big.Rat).SetString(a)
+	y, _ := new(big.Rat).SetString(b)
+	return x != nil && y != nil && x.Cmp(y) == 0
+}
+
+// namesByARN reports whether arn is the ARN of what name names.
+func namesByARN(arn, name string) bool {
+	isARN := strings.HasPrefix(arn, "arn:") && !strings.HasPrefix(name, "arn:")
+	return isARN && name != "" && (strings.HasSuffix(arn, ":"+name) || strings.HasSuffix(arn, "/"+name))
+}
+
+var (
+	keyAlias = regexp.MustCompile(`^(arn:[^:]+:kms:[^:]+:\d+:)?alias/`)
+	keyID    = regexp.MustCompile(`^(arn:[^:]+:kms:[^:]+:\d+:key/[\w-]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+)
+
+// incomparable reports whether two texts may well mean the same, though nothing at hand can tell.
+func incomparable(declared, actual string) bool {
+	if keyAlias.MatchString(declared) && keyID.MatchString(actual) {
+		return true
+	}
+	// An adopted stack's template has a question mark for each character that is not ASCII.
+	return declared == strings.Map(func(r rune) rune {
+		if r > 0x7f {
+			return '?'
+		}
+		return r
+	}, actual)
+}
+
+// parseJSON reads a JSON value, with its numbers as they were written.
+func parseJSON(text string) (value any, ok bool) {
+	if !json.Valid([]byte(text)) {
+		return nil, false
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	return value, decoder.Decode(&value) == nil
+}
+
+// asDocument returns the map or list that a text holds as JSON, and any other value as it is.
+func asDocument(v any) any {
+	text, _ := v.(string)
+	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+		if document, ok := parseJSON(text); ok {
+			return document
+		}
+	}
+	return v
+}
+
+func canonical(v any) string { return string(template.FromValue(v).CompactJSON()) }
+
+// isBlank reports whether AWS may leave a value out because it says nothing.
+func isBlank(v any) bool {
+	switch v := v.(type) {
+	case []any:
+		return len(v) == 0
+	case map[string]any:
+		return len(v) == 0
+	}
+	text, _ := template.Text(v)
+	return text == "" || text == "false" || text == "0"
+}
