@@ -67,7 +67,8 @@ func cloudFormationOperations() operations {
 			c.table(changeSetKind).delete(cs.Name)
 			return nil, nil
 		}),
-		"GetTemplate": getTemplate,
+		"GetTemplate":              getTemplate,
+		"DetectStackResourceDrift": stack.with(detectResourceDrift),
 		"DescribeStacks": func(c *call) (doc, error) {
 			if c.in.has("StackName") {
 				return stack.show(func(c *call, s *record) doc { return doc{"Stacks": []doc{c.describeStack(s)}} })(c)

@@ -89,7 +89,8 @@ func (s *Sandbox) run(ctx context.Context, inv Invocation) (result []byte, log s
 	if printed.Len() > 0 && !bytes.HasSuffix(printed.Bytes(), []byte("\n")) {
 		printed.WriteByte('\n')
 	}
-	log = fmt.Sprintf("START RequestId: %s Version: %s\n%sEND RequestId: %[1]s\n", id, inv.Version, &printed)
+	log = fmt.Sprintf("START RequestId: %s Version: %s\n%sEND RequestId: %[1]s\nREPORT RequestId: %[1]s\tDuration: %[4]d ms\n",
+		id, inv.Version, &printed, s.opts.Now().Sub(start).Milliseconds())
 	stream := "[" + inv.Version + "]sandbox"
 	if inv.logGroup != "/aws/lambda/"+inv.Name {
 		stream = inv.Name + stream

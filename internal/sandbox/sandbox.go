@@ -82,7 +82,8 @@ func New(opts Options) (*Sandbox, error) {
 		opts.Invoke = runner.invoke
 	}
 	return &Sandbox{opts: opts, store: st, runner: runner, services: map[string]operations{
-		"cloudcontrolapi": cloudControlOperations(),
+		"cloudcontrolapi": withOwnReaders(cloudControlOperations()),
+		"autoscaling":     autoScalingOperations(),
 		"rds":             rdsOperations(),
 		"ec2":             ec2Operations(),
 		"cloudformation":  cloudFormationOperations(),
