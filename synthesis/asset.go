@@ -12,7 +12,7 @@ import (
 
 	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/awsx"
-	"github.com/unfold/unfold/internal/project"
+	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/synthesis/internal/role"
 	"github.com/unfold/unfold/template"
 )
@@ -90,7 +90,7 @@ var defaultStore = regexp.MustCompile(`^cdk-([A-Za-z0-9_-]{1,10}?)-(?:container-
 // qualifiers of the CDK buckets and repositories that ours stand in for.
 func (p *Prepared) readAssets(path string) (qualifiers []string, err error) {
 	var m struct{ Files, DockerImages map[string]assetEntry }
-	if err := project.ReadJSON(path, &m); err != nil {
+	if err := projectfile.ReadJSON(path, &m); err != nil {
 		return nil, err
 	}
 	for i, entries := range []map[string]assetEntry{m.Files, m.DockerImages} {

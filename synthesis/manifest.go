@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/unfold/unfold/internal/project"
+	"github.com/unfold/unfold/internal/projectfile"
 )
 
 const (
@@ -86,7 +86,7 @@ func readAssembly(dir string) (*Assembly, error) {
 func (a *Assembly) read(dir string, depth int) ([]*Stack, error) {
 	path := filepath.Join(dir, manifestFile)
 	var m manifest
-	switch err := project.ReadJSON(path, &m); {
+	switch err := projectfile.ReadJSON(path, &m); {
 	case errors.Is(err, os.ErrNotExist):
 		return nil, fmt.Errorf("%s is not a cloud assembly: it has no %s", dir, manifestFile)
 	case err != nil:
@@ -177,7 +177,7 @@ func (s *Stack) readMetadata(dir string, art artifact) error {
 	var more metadata
 	path, err := within(dir, "additionalMetadataFile", art.AdditionalMetadataFile)
 	if err == nil {
-		err = project.ReadJSON(path, &more)
+		err = projectfile.ReadJSON(path, &more)
 	}
 	s.addMetadata(more)
 	return err

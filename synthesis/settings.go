@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rogpeppe/go-internal/robustio"
 
-	"github.com/unfold/unfold/internal/project"
+	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/template"
 )
 
@@ -31,7 +31,7 @@ func readAppSettings(opts Options) (*appSettings, error) {
 	// Decoding into a filled value keeps what the next file does not set, so the last read wins.
 	p := &appSettings{Context: map[string]json.RawMessage{}}
 	read := func(path string, into any) error {
-		if err := project.ReadJSON(path, into); !errors.Is(err, os.ErrNotExist) {
+		if err := projectfile.ReadJSON(path, into); !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
 		return nil

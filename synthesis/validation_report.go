@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unfold/unfold/internal/project"
+	"github.com/unfold/unfold/internal/projectfile"
 )
 
 // validationReportFile holds the verdicts of the app's policy validation plugins.
@@ -30,7 +30,7 @@ func (v violation) isAdvice() bool { return v.Severity == "warning" || v.Severit
 // readValidationReport makes each failure an error of the stack that it is about.
 func (a *Assembly) readValidationReport() error {
 	var report struct{ PluginReports []pluginReport }
-	if err := project.ReadJSON(filepath.Join(a.Dir, validationReportFile), &report); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := projectfile.ReadJSON(filepath.Join(a.Dir, validationReportFile), &report); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	for _, plugin := range report.PluginReports {

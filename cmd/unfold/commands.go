@@ -17,28 +17,32 @@ func (p *program) commands() []*cli.Command {
 	return slices.Concat(p.deployCommands(), p.loopCommands(), p.moveCommands())
 }
 
+func withAlias(alias string, command *cli.Command) *cli.Command {
+	command.Aliases = []string{alias}
+	return command
+}
+
 // deployCommands are those that plan, apply and inspect stacks.
 func (p *program) deployCommands() []*cli.Command {
 	command := p.newCommand
 	pseudo := flags(textFlag("account", "the `ID` that AWS::AccountId gives"))
-	list := command("list", "[STACK…]", "list the app's stacks", "unfold list -a cdk.out", p.list, sourceFlags())
-	list.Aliases = []string{"ls"}
+	onStack := func(name, args, usage, example string, action func(*cli.Context) error, groups ...[]cli.Flag) *cli.Command {
+		return command(name, args, usage, example, action, append(groups, sourceFlags())...)
+	}
 
 	return []*cli.Command{
 		command("deploy", "[STACK…]", "expand, plan and apply", "unfold deploy -t template.yaml --parameters Stage=prod", p.deploy,
-			planFlags(), flags(yesFlag(), dryRunFlag(), lockFlag(), concurrencyFlag(),
-				boolFlag("no-rollback", "leave a failed deploy as it is, to be resumed"),
-				boolFlag("no-wait", "skip waits for readiness that nothing depends on"),
-				textFlag("plan-digest", "apply only the plan with this `DIGEST`, as diff printed it"),
-				textFlag("outputs-file", "write the outputs to a JSON `FILE`"))),
-		command("diff", "[STACK…]", "show what a deploy would change", "unfold diff --all --format markdown", p.diff,
-			planFlags(), flags(boolFlag("fail", "exit with 5 if there are changes"), formatFlag("the `FORMAT`: text (the default) or markdown"))),
-		command("destroy", "[STACK…]", "delete stacks, from their state alone", "unfold destroy Api --yes", p.destroy,
-			sourceFlags(), selectionFlags(), flags(yesFlag(), dryRunFlag(), lockFlag(), concurrencyFlag())),
+			deployFlags(), flags(dryRunFlag(),
+				switchFlag("force", "publish the assets even of a stack that has not changed", "f"),
+				textFlag("plan-digest", "apply only the plan with this `DIGEST`, as diff printed it"))),
+		command("diff", "[STACK…]", "show what a deploy would change", "unfold diff --format markdown", p.diff,
+			planFlags(), flags(lockFlag(), boolFlag("fail", "exit with 5 if there are changes"), formatFlag("the `FORMAT`: text (the default) or markdown"))),
+		withAlias("delete", command("destroy", "[STACK…]", "delete stacks, from their state alone", "unfold destroy Api --yes", p.destroy,
+			sourceFlags(), selectionFlags(), flags(yesFlag(), switchFlag("force", "the same as --yes", "f"), dryRunFlag(), lockFlag(), concurrencyFlag()))),
 		command("rollback", "STACK", "return a partly applied stack to its last good state", "unfold rollback Api", p.rollback,
 			sourceFlags(), flags(yesFlag(), lockFlag(), concurrencyFlag())),
 		command("expand", "[STACK]", "print the template with its macros expanded", "unfold expand -t template.yaml --format yaml", p.expand,
-			sourceFlags(), parameterFlags(), macroFlags(), pseudo, flags(formatFlag("the `FORMAT`: json (the default) or yaml"),
+			sourceFlags(), parameterFlags(), macroFlags(), pseudo, flags(noBuildFlag(), formatFlag("the `FORMAT`: json (the default) or yaml"),
 				boolFlag("no-previous-parameters", "give parameters that are not set their defaults, not their previous values"))),
 		command("render", "[STACK]", "print, offline, what a template becomes for a set of parameters", "unfold render -t template.yaml --parameters-file prod.json", p.render,
 			sourceFlags(), parameterFlags(), pseudo),
@@ -46,31 +50,32 @@ func (p *program) deployCommands() []*cli.Command {
 			sourceFlags(), selectionFlags(), parameterFlags(), pseudo),
 		command("graph", "[STACK]", "draw the dependencies between resources", "unfold graph -t template.yaml --format dot", p.graph,
 			sourceFlags(), parameterFlags(), pseudo, flags(formatFlag("the `FORMAT`: mermaid (the default) or dot"))),
-		command("synth", "[STACK…]", "run the app, and print the template if one stack is chosen", "unfold synth -c stage=prod", p.synth,
-			sourceFlags(), selectionFlags(), flags(formatFlag("the `FORMAT`: yaml (the default) or json"))),
-		list,
+		withAlias("synthesize", command("synth", "[STACK…]", "run the app, and print the template if one stack is chosen", "unfold synth -c stage=prod", p.synth,
+			sourceFlags(), selectionFlags(), flags(formatFlag("the `FORMAT`: yaml (the default) or json"), switchFlag("quiet", "print nothing", "q"), lockFlag()))),
+		withAlias("ls", onStack("list", "[STACK…]", "list the app's stacks", "unfold list -a cdk.out", p.list,
+			flags(switchFlag("long", "show each stack's name, account and region too", "l")))),
 		command("publish-assets", "[STACK…]", "upload assets without deploying", "unfold publish-assets --all", p.publishAssets,
-			sourceFlags(), selectionFlags()),
-		command("bootstrap", "", "make the state and asset stores ahead of the first deploy", "unfold bootstrap --region eu-west-1", p.bootstrap,
+			sourceFlags(), selectionFlags(), parameterFlags(), flags(noBuildFlag())),
+		onStack("bootstrap", "[aws://ACCOUNT/REGION…]", "make the state and asset stores ahead of the first deploy", "unfold bootstrap --region eu-west-1", p.bootstrap,
 			flags(yesFlag())),
-		command("signal", "STACK RESOURCE", "signal a resource whose CreationPolicy waits", "unfold signal Api Server --unique-id i-0123", p.signal,
+		onStack("signal", "STACK RESOURCE", "signal a resource whose CreationPolicy waits", "unfold signal Api Server --unique-id i-0123", p.signal,
 			flags(textFlag("unique-id", "who is signalling; each `ID` counts once (default: this host's name)"),
 				textFlag("status", "the `STATUS`: SUCCESS (the default) or FAILURE"), textFlag("reason", "why it failed, as `TEXT`"), textFlag("data", "`TEXT` for a wait condition's Data"))),
 		{Name: "state", Usage: "inspect and repair state", Description: "Example:\n\n  unfold state list", HideHelpCommand: true, OnUsageError: onUsageError, Subcommands: []*cli.Command{
-			command("list", "", "list the deployed stacks", "unfold state list --region eu-west-1", p.stateList),
-			command("show", "STACK[/NESTED]", "list a stack's resources", "unfold state show Api --json", p.stateShow),
-			command("outputs", "STACK[/NESTED] [OUTPUT]", "print a stack's outputs, or the value of one", "unfold state outputs Api Url", p.stateOutputs),
-			command("history", "STACK", "list the versions of a stack's state, or bring one back", "unfold state history Api", p.stateHistory,
+			onStack("list", "", "list the deployed stacks", "unfold state list --region eu-west-1", p.stateList),
+			onStack("show", "STACK[/NESTED]", "list a stack's resources", "unfold state show Api --json", p.stateShow),
+			onStack("outputs", "STACK[/NESTED] [OUTPUT]", "print a stack's outputs, or the value of one", "unfold state outputs Api Url", p.stateOutputs),
+			onStack("history", "STACK", "list the versions of a stack's state, or bring one back", "unfold state history Api", p.stateHistory,
 				flags(&cli.StringFlag{Name: "restore", Usage: "make this `VERSION` the current one; no resource changes"},
 					&cli.IntFlag{Name: "limit", Usage: "list the newest `N`", Value: 20, EnvVars: variable("limit")}, yesFlag(), lockFlag())),
-			command("unlock", "STACK", "remove the lock of a run that has died", "unfold state unlock Api", p.stateUnlock, flags(yesFlag())),
-			command("orphan", "STACK RESOURCE…", "forget resources, and leave them in the account", "unfold state orphan Api OldBucket", p.stateOrphan,
+			onStack("unlock", "STACK", "remove the lock of a run that has died", "unfold state unlock Api", p.stateUnlock, flags(yesFlag())),
+			onStack("orphan", "STACK RESOURCE…", "forget resources, and leave them in the account", "unfold state orphan Api OldBucket", p.stateOrphan,
 				flags(yesFlag(), lockFlag())),
-			command("import", "STACK RESOURCE TYPE ID", "adopt an existing resource", "unfold state import Api Files AWS::S3::Bucket my-bucket", p.stateImport,
+			onStack("import", "STACK RESOURCE TYPE ID", "adopt an existing resource", "unfold state import Api Files AWS::S3::Bucket my-bucket", p.stateImport,
 				flags(yesFlag(), lockFlag())),
-			command("mv", "STACK FROM TO", "rename a logical ID, with no call to the resource", "unfold state mv Api Queue Jobs", p.stateMove,
+			onStack("mv", "STACK FROM TO", "rename a logical ID, with no call to the resource", "unfold state mv Api Queue Jobs", p.stateMove,
 				flags(yesFlag(), lockFlag())),
-			command("cleanup-macro-expand", "", "delete stranded expansion stacks", "unfold state cleanup-macro-expand --regions us-east-1,eu-west-1 --yes", p.sweep,
+			onStack("cleanup-macro-expand", "", "delete stranded expansion stacks", "unfold state cleanup-macro-expand --regions us-east-1,eu-west-1 --yes", p.sweep,
 				flags(timeFlag("older-than", "leave stacks younger than this `DURATION`", "15m"),
 					listFlag("regions", "the `REGIONS` to sweep, separated by commas (default: --region)"), yesFlag(), dryRunFlag())),
 		}},

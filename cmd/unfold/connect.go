@@ -16,6 +16,7 @@ import (
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/sandbox"
 	"github.com/unfold/unfold/synthesis/macro"
 )
@@ -23,25 +24,43 @@ import (
 var regionForm = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // session loads the caller's configuration, or starts the sandbox. It makes no call.
-func (p *program) session(c *cli.Context) (_ *awsx.Session, err error) {
+func (p *program) session(c *cli.Context) (*awsx.Session, error) {
 	if p.aws != nil {
 		return p.aws, nil
 	}
 	if region := c.String("region"); region != "" && !regionForm.MatchString(region) {
 		return nil, usagef("--region %q is no region's name, such as eu-west-1", region)
 	}
+	load := p.loadSession
 	if c.Bool("sandbox") {
-		p.aws, err = p.startSandbox(c)
-	} else if p.aws, err = awsx.Load(c.Context, c.String("profile"), c.String("region")); err != nil {
-		err = usageError{err}
+		load = p.startSandbox
 	}
-	return p.aws, err
+	session, err := load(c)
+	if err != nil {
+		return nil, err
+	}
+	if c.Bool("verbose") {
+		session = session.Traced(func(a awsx.Attempt) { p.progress.Show(event.Event{Kind: event.Info, Message: a.String()}) })
+	}
+	p.aws = session
+	return session, nil
+}
+
+func (p *program) loadSession(c *cli.Context) (*awsx.Session, error) {
+	session, err := awsx.LoadWith(c.Context, awsx.LoadOptions{Profile: c.String("profile"), Region: c.String("region"),
+		MFAToken: func(serial string) (string, error) { return p.askMFACode(c.Context, serial) }})
+	if err != nil && p.fromProject["profile"] {
+		return nil, usagef("%w; the profile is named in %s, and --profile outranks that", err, p.settings.File)
+	} else if err != nil {
+		return nil, usageError{err}
+	}
+	return session, nil
 }
 
 // startSandbox reads no AWS configuration but the region, so nothing can reach a real account.
 func (p *program) startSandbox(c *cli.Context) (*awsx.Session, error) {
 	dir := filepath.Join(".unfold", "sandbox")
-	box, err := sandbox.New(sandbox.Options{Dir: dir})
+	box, err := sandbox.New(sandbox.Options{Dir: dir, RunCode: true})
 	if err != nil {
 		return nil, fmt.Errorf("opening the sandbox: %w", err)
 	}
@@ -51,7 +70,7 @@ func (p *program) startSandbox(c *cli.Context) (*awsx.Session, error) {
 	}
 	server := &http.Server{Handler: box, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
-	p.closers = append(p.closers, func() { _ = server.Close() })
+	p.lasting = append(p.lasting, func() { _ = server.Close() }, box.Close)
 	p.events.Infof("", "sandbox: using the stand-in for AWS in %s; no real account is touched", dir)
 	return awsx.FromConfig(aws.Config{
 		Region:       cmp.Or(c.String("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), "us-east-1"),
@@ -70,7 +89,7 @@ func (p *program) options(c *cli.Context, outDir string) (deployment.Options, er
 		NoRollback: c.Bool("no-rollback"), NoWait: c.Bool("no-wait"), Refresh: c.Bool("refresh"),
 		NoPreviousParameters: c.Bool("no-previous-parameters"), IgnoreUpdatePolicy: c.Bool("ignore-update-policy"),
 		Macros: macro.Options{
-			LocalOnly: c.Bool("local-expand-only"), OutputDir: outDir, Deploying: p.command == "deploy" && !c.Bool("dry-run"),
+			LocalOnly: c.Bool("local-expand-only"), OutputDir: outDir, Deploying: (p.command == "deploy" || p.command == "watch") && !c.Bool("dry-run"),
 			NoCache:  c.Bool("no-macro-cache") || c.IsSet("macro-cache-ttl") && c.Duration("macro-cache-ttl") == 0,
 			CacheTTL: c.Duration("macro-cache-ttl"), Timeout: c.Duration("macro-timeout"),
 		},

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -12,9 +11,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/internal/view"
 	"github.com/unfold/unfold/state"
-	"github.com/unfold/unfold/synthesis"
 )
 
 // stacks reads the app or the template, and returns the selected stacks with a deployer for them.
@@ -23,7 +22,8 @@ func (p *program) stacks(c *cli.Context, adjust func(*deployment.Options)) (*dep
 	if err != nil {
 		return nil, nil, err
 	}
-	stacks, err := p.choose(c, assembly, c.Bool("all"), c.Bool("exclusively"))
+	all := c.Bool("all") || (p.command == "diff" && c.NArg() == 0)
+	stacks, err := p.choose(c, assembly, all, c.Bool("exclusively"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -39,21 +39,25 @@ func (p *program) deploy(c *cli.Context) error {
 	if info, err := os.Stat(outputsFile); err == nil && info.IsDir() {
 		return usagef("--outputs-file: %s is a folder", outputsFile)
 	}
-	d, stacks, err := p.stacks(c, func(opts *deployment.Options) {
-		opts.Confirm = func(_ context.Context, reports []*deployment.Report) error {
-			shown := view.Describe(reports, p.secrets)
-			return p.confirm(c, "this deploy "+view.Risks(shown), func() { p.log.Plan(shown) })
-		}
-	})
+	level, err := oneOf(c, "require-approval", string(projectfile.Broadening), string(projectfile.AnyChange), string(projectfile.Never))
 	if err != nil {
 		return err
 	}
+	gate := &approval{program: p, flags: c, level: projectfile.Approval(level)}
+	d, stacks, err := p.stacks(c, gate.install)
+	if err != nil {
+		return err
+	}
+	gate.deployer = d
 	reports, err := d.Deploy(c.Context, stacks, c.String("plan-digest"))
+	if err == nil && c.Bool("force") {
+		err = d.PublishAssets(c.Context, stacks)
+	}
 	p.summarise(c, reports)
 
 	outputs := map[string]map[string]string{}
 	for _, r := range reports {
-		if r.Outcome == deployment.Deployed || r.Outcome == deployment.Unchanged && err == nil {
+		if r.Outcome == deployment.Deployed || (r.Outcome == deployment.Unchanged && err == nil) {
 			outputs[r.Name] = r.Outputs
 		}
 	}
@@ -72,16 +76,6 @@ func writeFile(path string, data []byte) error {
 	return os.WriteFile(path, data, 0o600) // an output may hold a secret
 }
 
-func (p *program) summarise(c *cli.Context, reports []*deployment.Report) {
-	shown := view.Describe(reports, p.secrets)
-	p.result("stacks", shown, func() {
-		if c.Bool("timings") {
-			p.log.Timings(shown)
-		}
-		p.out.Summary(shown)
-	})
-}
-
 func (p *program) diff(c *cli.Context) error {
 	format, err := oneOf(c, "format", "text", "markdown")
 	if err != nil {
@@ -95,7 +89,8 @@ func (p *program) diff(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	shown, digest := view.Describe(reports, p.secrets), deployment.Digest(reports, p.secrets)
+	shown := p.describe(c, d, reports)
+	digest := deployment.Digest(reports, p.secrets)
 	p.result("digest", digest, nil)
 	p.result("stacks", shown, func() {
 		if c.Bool("timings") {
@@ -122,6 +117,12 @@ func (p *program) publishAssets(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, target := range targetsOf(p.chosen) {
+		if target, err = locate(c.Context, d, target); err != nil {
+			return err
+		}
+		p.announce(target)
+	}
 	if err := d.PublishAssets(c.Context, stacks); err != nil {
 		return err
 	}
@@ -133,22 +134,6 @@ func (p *program) publishAssets(c *cli.Context) error {
 		for _, name := range names {
 			p.out.Printf("%s: assets are published\n", name)
 		}
-	})
-	return nil
-}
-
-func (p *program) bootstrap(c *cli.Context) error {
-	d, err := p.plainDeployer(c, 0, 0)
-	if err != nil {
-		return err
-	}
-	where, bucket, err := d.Bootstrap(c.Context, deployment.Target{})
-	if err != nil {
-		return err
-	}
-	assets := synthesis.StoreName(where.Account, where.Region)
-	p.result("bootstrap", map[string]string{"account": where.Account, "region": where.Region, "stateBucket": bucket, "assetStore": assets}, func() {
-		p.out.Printf("account %s is ready in %s\n  state bucket: %s\n  asset bucket and repository: %s\n", where.Account, where.Region, bucket, assets)
 	})
 	return nil
 }
@@ -166,13 +151,18 @@ func (p *program) signal(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	d, err := p.plainDeployer(c, 2, 2)
+	d, target, err := p.oneStack(c, 2, 2)
 	if err != nil {
 		return err
 	}
+	where, err := locate(c.Context, d, target)
+	if err != nil {
+		return err
+	}
+	p.announce(where)
 	host, _ := os.Hostname()
 	signal := deployment.Signal{UniqueID: cmp.Or(c.String("unique-id"), host), Success: status == "SUCCESS", Reason: c.String("reason"), Data: c.String("data")}
-	if err := d.Signal(c.Context, named(c), state.ParseAddress(c.Args().Get(1)), signal); err != nil {
+	if err := d.Signal(c.Context, target, state.ParseAddress(c.Args().Get(1)), signal); err != nil {
 		return err
 	}
 	p.result("uniqueId", signal.UniqueID, func() { p.out.Printf("sent %s as %s\n", status, signal.UniqueID) })

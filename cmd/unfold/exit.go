@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/build"
+	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/synthesis/macro"
@@ -52,7 +55,7 @@ func classify(ctx context.Context, err error) (code int, kind string) {
 		return exitFailed, "rolled-back"
 	case is[*deployment.MidwayError](err), is[*state.CorruptError](err):
 		return exitFailed, "failed"
-	case is[*state.LockedError](err):
+	case is[*state.LockedError](err), is[*dirlock.BusyError](err):
 		return exitLocked, "locked"
 	case is[*macro.Error](err):
 		return exitSynthesis, "macro"
@@ -65,4 +68,31 @@ func classify(ctx context.Context, err error) (code int, kind string) {
 		return exitChanges, "changes"
 	}
 	return exitFailed, "failed"
+}
+
+// explain words a failure, with a next step for the kinds that do not bring their own.
+func explain(err error) string {
+	text := awsx.Explain(err)
+	if next := nextStep(err); next != "" {
+		text = strings.TrimSuffix(text, "\n") + "\n" + next
+	}
+	return text
+}
+
+func nextStep(err error) string {
+	switch {
+	case is[*deployment.ResourceError](err), is[*deployment.PartialError](err):
+		return ""
+	case is[*build.FailedError](err):
+		return "nothing was changed: mend the build, or build it yourself and pass --no-build"
+	case awsx.Is(err, "ExpiredToken", "ExpiredTokenException", "RequestExpired"):
+		return "the credentials have expired: renew them, for instance with `aws sso login`, and run again"
+	case awsx.Is(err, "InvalidClientTokenId", "UnrecognizedClientException", "SignatureDoesNotMatch", "InvalidAccessKeyId"):
+		return "AWS does not accept these credentials: check --profile and the AWS_ variables, and that the region is enabled in the account"
+	case awsx.Denied(err):
+		return "the caller needs permission for this call; --verbose shows each call that is made"
+	case awsx.Passing(err):
+		return "AWS could not be reached, or was busy: check the network and AWS_ENDPOINT_URL, and run again"
+	}
+	return ""
 }

@@ -43,23 +43,6 @@ func formatFlag(usage string) cli.Flag {
 	return &cli.StringFlag{Name: "format", Usage: usage}
 }
 
-// describeFlag is a flag's line of help. A word of the usage in backquotes names its value.
-func describeFlag(flag cli.Flag) string {
-	doc, names := flag.(cli.DocGenerationFlag), flag.Names()
-	line, usage := "    --"+names[0], strings.Split(doc.GetUsage(), "`")
-	if len(names) > 1 {
-		line = "-" + names[1] + ", --" + names[0]
-	}
-	if len(usage) == 3 {
-		line += " " + usage[1]
-	}
-	line += "\t" + strings.Join(usage, "")
-	if doc.TakesValue() && doc.GetDefaultText() != "" {
-		line += " (default: " + doc.GetDefaultText() + ")"
-	}
-	return line
-}
-
 func join(groups ...[]cli.Flag) []cli.Flag { return slices.Concat(groups...) }
 
 func flags(list ...cli.Flag) []cli.Flag { return list }
@@ -67,10 +50,13 @@ func flags(list ...cli.Flag) []cli.Flag { return list }
 func sourceFlags() []cli.Flag {
 	return flags(
 		textFlag("app", "an assembly's folder, or the `COMMAND` that runs the app (default: app in cdk.json)", "a"),
-		textFlag("template", "a plain template `FILE`", "t"),
+		textFlag("template", "a CloudFormation or SAM template `FILE` (default: template.yaml, if there is no cdk.json)", "t"),
 		textFlag("stack-name", "the `NAME` of a plain template's stack (default: the file's)"),
 		listFlag("context", "context for the app, as `KEY=VALUE`", "c"),
 		textFlag("output", "the `FOLDER` for the assembly and the caches (default: cdk.out)", "o"),
+		boolFlag("no-lookups", "fail if the app lacks context, in place of looking it up"),
+		textFlag("config-env", "read this `SECTION` of samconfig.toml (default: default)"),
+		textFlag("config-file", "read this `FILE` in place of samconfig.toml"),
 	)
 }
 
@@ -85,6 +71,7 @@ func parameterFlags() []cli.Flag {
 	return flags(
 		listFlag("parameters", "a parameter, as `[STACK:]KEY=VALUE`"),
 		listFlag("parameters-file", "a `FILE` of parameters; later files and --parameters outrank it"),
+		listFlag("parameter-overrides", "parameters as the SAM CLI takes them: `KEY=VALUE…`"),
 	)
 }
 
@@ -103,8 +90,26 @@ func planFlags() []cli.Flag {
 		boolFlag("no-previous-parameters", "give parameters that are not set their defaults, not their previous values"),
 		boolFlag("refresh", "check that each resource still exists, and make again those that do not"),
 		boolFlag("ignore-update-policy", "update even where that skips an UpdatePolicy"),
-		timingsFlag(),
+		noBuildFlag(), timingsFlag(),
 	))
+}
+
+// deployFlags are those of the commands that apply a plan.
+func deployFlags() []cli.Flag {
+	return join(planFlags(), flags(yesFlag(), lockFlag(), concurrencyFlag(),
+		textFlag("require-approval", "the `LEVEL` of change to ask about: broadening (the default), any-change or never"),
+		listFlag("capabilities", "taken as the SAM CLI takes a `CAPABILITY`, but none is needed"),
+		boolFlag("no-rollback", "leave a failed deploy as it is, to be resumed", "R"),
+		boolFlag("no-wait", "skip waits for readiness that nothing depends on"),
+		textFlag("outputs-file", "write the outputs to a JSON `FILE`", "O"),
+	))
+}
+
+func noBuildFlag() cli.Flag { return boolFlag("no-build", "package a template's sources as they are") }
+
+// switchFlag has no variable, since its meaning differs from command to command.
+func switchFlag(name, usage string, aliases ...string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
 }
 
 func timingsFlag() cli.Flag { return boolFlag("timings", "print the critical path") }
@@ -129,5 +134,9 @@ func commonFlags() []cli.Flag {
 		boolFlag("sandbox", "use a stand-in for AWS, kept in .unfold/sandbox"),
 		boolFlag("json", "print the result as one JSON document"),
 		textFlag("events", "append events to a `FILE` as JSON Lines"),
+		boolFlag("verbose", "show each AWS call, and every property in a plan", "v"),
+		textFlag("progress", "the `STYLE` of progress at a terminal: bar (the default) or events"),
+		boolFlag("ci", "log plain lines, to stdout where that holds no document"),
+		boolFlag("no-color", "use no colour"),
 	)
 }

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,39 +11,95 @@ import (
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/synthesis"
-	"github.com/unfold/unfold/template"
 )
 
-// assembly reads the template or the assembly, running the app if need be.
-// Offline, the app gets no account and its lookups cannot be answered.
+// reading says how much of a project a command needs.
+type reading struct {
+	// online gives the app an account and answers its lookups, and has a template's functions built.
+	online bool
+	// bundle limits the stacks whose assets an app bundles. If it is nil, there is no limit.
+	bundle *synthesis.Selection
+	// namesOnly is for a command that wants only the stacks' names, accounts and regions.
+	namesOnly bool
+}
+
+// assembly reads the template or the assembly, running the app if need be. Online, what the
+// command's arguments select is built. Offline, nothing is, and the app gets no account.
 func (p *program) assembly(c *cli.Context, online bool) (*synthesis.Assembly, error) {
-	if path := c.String("template"); path != "" {
-		if c.String("app") != "" {
-			return nil, usagef("give --app or --template, not both")
-		}
-		if len(c.StringSlice("context")) > 0 {
-			return nil, usagef("--context is for apps; a template takes --parameters")
-		}
-		return synthesis.FromTemplate(path, c.String("stack-name"), c.String("output"))
+	r := reading{online: online}
+	if !online || !c.Bool("all") {
+		r.bundle = &synthesis.Selection{Patterns: c.Args().Slice(), Exclusively: c.Bool("exclusively"), None: !online}
 	}
-	if c.String("stack-name") != "" && online {
+	return p.open(c, r)
+}
+
+// open reads the project, and holds the lock on its assembly until the command or the round ends.
+func (p *program) open(c *cli.Context, r reading) (assembly *synthesis.Assembly, err error) {
+	if c.String("template") != "" {
+		assembly, err = openTemplate(c)
+	} else {
+		assembly, err = p.openApp(c, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.closers = append(p.closers, assembly.Close)
+	packaging := synthesis.Packaging{Builds: synthesis.BuildForLambda, Exclude: p.written(c), KeepGoing: p.command == "validate", NoRegistry: c.Bool("sandbox"), Events: p.events}
+	if !r.online {
+		packaging.Builds = synthesis.SkipBuilds
+	} else if c.Bool("no-build") {
+		packaging.Builds = synthesis.ShipSources
+	}
+	for _, stack := range assembly.Stacks {
+		stack.Packaging = packaging
+	}
+	return assembly, nil
+}
+
+func openTemplate(c *cli.Context) (*synthesis.Assembly, error) {
+	path := c.String("template")
+	_, absent := os.Stat(path)
+	switch {
+	case absent != nil && strings.Contains(path, "="):
+		return nil, usagef("-t names a template; for a tag, use --tags KEY=VALUE")
+	case c.String("app") != "":
+		return nil, usagef("give --app or --template, not both")
+	case len(c.StringSlice("context")) > 0:
+		return nil, usagef("--context is for apps; a template takes --parameters")
+	}
+	return synthesis.FromTemplate(path, c.String("stack-name"), c.String("output"))
+}
+
+func (p *program) openApp(c *cli.Context, r reading) (*synthesis.Assembly, error) {
+	if c.String("stack-name") != "" && r.online && hasApp(c) {
 		return nil, usagef("--stack-name is for --template; an app names its own stacks")
 	}
 	given, err := pairs(c, "context")
 	if err != nil {
 		return nil, err
 	}
-	opts := synthesis.Options{App: c.String("app"), OutDir: c.String("output"), Context: given, Events: p.events, Stderr: p.progress}
-	if online {
+	opts := synthesis.Options{App: c.String("app"), OutDir: c.String("output"), Context: given, Events: p.events, Stderr: p.progress,
+		Lock: true, LockTimeout: c.Duration("lock-timeout"), NoLookups: c.Bool("no-lookups"), Bundle: r.bundle, NamesOnly: r.namesOnly}
+	if r.online {
 		opts.Session = func(context.Context) (*awsx.Session, error) { return p.caller(c) }
 	}
 	return synthesis.Open(c.Context, opts)
+}
+
+func hasApp(c *cli.Context) bool {
+	return c.String("template") == "" && (c.String("app") != "" || inCDKProject())
+}
+
+// written lists the files and folders that a run may write, apart from the output folder.
+func (p *program) written(c *cli.Context) []string {
+	return slices.DeleteFunc([]string{".unfold", "cdk.context.json", c.String("events"), c.String("outputs-file")}, func(path string) bool { return path == "" })
 }
 
 // choose selects stacks, shows what the app said about them, and gives each its parameters and tags.
 func (p *program) choose(c *cli.Context, assembly *synthesis.Assembly, all, exclusively bool) ([]deployment.Stack, error) {
 	selected, err := assembly.Select(c.Args().Slice(), all, exclusively)
 	if err != nil {
+		p.maskStrays()
 		return nil, err
 	}
 	stacks := make([]deployment.Stack, len(selected))
@@ -63,6 +119,7 @@ func (p *program) choose(c *cli.Context, assembly *synthesis.Assembly, all, excl
 			return nil, err
 		}
 	}
+	p.chosen = selected
 	return stacks, p.assign(c, stacks)
 }
 
@@ -83,60 +140,4 @@ func (p *program) chooseOne(c *cli.Context, online bool) (*synthesis.Assembly, d
 		return nil, deployment.Stack{}, usagef("%s shows one stack, and %q matches %d", p.command, c.Args().First(), len(stacks))
 	}
 	return assembly, stacks[0], nil
-}
-
-// assign hands out parameters and tags. A value without a stack's name goes to every stack that declares the parameter.
-func (p *program) assign(c *cli.Context, stacks []deployment.Stack) error {
-	values, tags := map[string]string{}, map[string]string{}
-	for _, path := range c.StringSlice("parameters-file") {
-		file, err := template.ReadParameterFile(path)
-		if err != nil {
-			return err
-		}
-		for _, warning := range file.Warnings {
-			p.events.Warnf("", "%s: %s", warning.Pos, warning.Message)
-		}
-		maps.Copy(values, file.Values)
-		maps.Copy(tags, file.Tags)
-	}
-	givenValues, err := pairs(c, "parameters")
-	if err != nil {
-		return err
-	}
-	givenTags, err := pairs(c, "tags")
-	if err != nil {
-		return err
-	}
-	maps.Copy(values, givenValues)
-	maps.Copy(tags, givenTags)
-
-	used := map[string]bool{}
-	for _, stack := range stacks {
-		maps.Copy(stack.Tags, tags)
-		var declared *template.Node
-		if len(stacks) > 1 && len(values) > 0 {
-			root, err := template.Load(stack.TemplateFile)
-			if err != nil {
-				return err
-			}
-			declared = root.Get("Parameters")
-		}
-		for key, value := range values {
-			// A lone stack takes them all, so that validation can suggest the name that was meant.
-			if !strings.Contains(key, ":") && (len(stacks) == 1 || declared.Get(key) != nil) {
-				stack.Parameters[key], used[key] = value, true
-			}
-		}
-		for key, value := range values {
-			if at := strings.LastIndex(key, ":"); at >= 0 && (key[:at] == stack.ID || key[:at] == stack.Name) {
-				stack.Parameters[key[at+1:]], used[key] = value, true
-			}
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if !used[key] {
-			return usagef("the parameter %s matches none of the selected stacks", key)
-		}
-	}
-	return nil
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 )
-
-// named is the stack that a command's first argument names.
-func named(c *cli.Context) deployment.Target { return deployment.Target{Name: c.Args().First()} }
 
 // recordedStack sums a record up, in JSON.
 type recordedStack struct {
@@ -28,10 +28,15 @@ type recordedStack struct {
 	Operation string       `json:"operation"`
 	Updated   time.Time    `json:"updated"`
 	UpdatedBy string       `json:"updatedBy"`
+	// Outcome is empty for a version that its run went on from, or was killed after.
+	Outcome   string `json:"outcome,omitempty"`
+	Principal string `json:"principal,omitempty"`
+	Digest    string `json:"digest,omitempty"`
 }
 
 func summary(r *state.Record) recordedStack {
-	return recordedStack{r.Name, r.Account, r.Region, r.Status(), len(r.Sorted(state.Live)), len(r.Sorted(state.Retained)), r.Operation, r.Updated, r.UpdatedBy}
+	return recordedStack{r.Name, r.Account, r.Region, r.Status(), len(r.Sorted(state.Live)), len(r.Sorted(state.Retained)), r.Operation, r.Updated, r.UpdatedBy,
+		string(r.Outcome), r.Principal, r.Digest}
 }
 
 // recordedResource is a resource with its secrets masked, in JSON.
@@ -63,27 +68,70 @@ func (p *program) resources(list []*state.Resource) ([]recordedResource, func())
 	return shown, func() { p.out.Table([]string{"RESOURCE", "TYPE", "TIER", "PHASE", "PHYSICAL ID"}, rows) }
 }
 
+// placesToList returns the default account and region, and the others that the app's stacks name.
+func (p *program) placesToList(c *cli.Context, d *deployment.Deployer) (places []state.Stacks, err error) {
+	targets := []deployment.Target{{}}
+	if hasApp(c) {
+		if assembly, err := p.projectStacks(c); err == nil {
+			targets = append(targets, targetsOf(assembly.Stacks)...)
+		} else if err := p.goOnWithoutApp(c, err); err != nil {
+			return nil, err
+		}
+	}
+	var failures []error
+	asked := map[deployment.Target]bool{}
+	for _, target := range targets {
+		place := deployment.Target{Account: target.Account, Region: target.Region}
+		if asked[place] {
+			continue
+		}
+		asked[place] = true
+		stacks, err := d.State(c.Context, target)
+		isListed := func(other state.Stacks) bool { return other.Account == stacks.Account && other.Region == stacks.Region }
+		if err != nil {
+			failures = append(failures, err)
+		} else if !slices.ContainsFunc(places, isListed) {
+			places = append(places, stacks)
+		}
+	}
+	if len(places) == 0 {
+		return nil, failures[0]
+	}
+	for _, failure := range failures {
+		if !errors.Is(failure, awsx.ErrNoRegion) {
+			p.events.Warnf("", "some of the app's stacks are not listed: %s", awsx.Explain(failure))
+		}
+	}
+	return places, nil
+}
+
 func (p *program) stateList(c *cli.Context) error {
 	d, err := p.plainDeployer(c, 0, 0)
 	if err != nil {
 		return err
 	}
-	stacks, err := d.State(c.Context, deployment.Target{})
+	places, err := p.placesToList(c, d)
 	if err != nil {
 		return err
 	}
-	records, err := stacks.All(c.Context) // those that can be read are listed beside the error
 	list := []recordedStack{}
 	var rows [][]string
-	for _, record := range records {
-		s := summary(record)
-		list, rows = append(list, s), append(rows, []string{s.Name, string(s.Status), strconv.Itoa(s.Resources), strconv.Itoa(s.Retained), s.Updated.Format(time.RFC3339)})
+	var searched []string
+	for _, stacks := range places {
+		records, failure := stacks.All(c.Context) // Those that can be read are listed beside the error.
+		err = errors.Join(err, failure)
+		searched = append(searched, fmt.Sprintf("account %s, region %s", stacks.Account, stacks.Region))
+		for _, record := range records {
+			s := summary(record)
+			list = append(list, s)
+			rows = append(rows, []string{s.Name, string(s.Status), strconv.Itoa(s.Resources), strconv.Itoa(s.Retained), s.Updated.Format(time.RFC3339), s.Account, s.Region})
+		}
 	}
 	p.result("stacks", list, func() {
 		if len(rows) > 0 {
-			p.out.Table([]string{"STACK", "STATUS", "RESOURCES", "RETAINED", "UPDATED"}, rows)
+			p.out.Table([]string{"STACK", "STATUS", "RESOURCES", "RETAINED", "UPDATED", "ACCOUNT", "REGION"}, rows)
 		} else if err == nil {
-			p.log.Printf("no stacks in account %s, region %s\n", stacks.Account, stacks.Region)
+			p.log.Printf("no stacks in %s\n", strings.Join(searched, "; "))
 		}
 	})
 	return err
@@ -95,8 +143,12 @@ func (p *program) readTree(c *cli.Context, mostArgs int) (*state.Record, state.P
 	if err != nil {
 		return nil, "", err
 	}
-	name, nested, _ := strings.Cut(c.Args().First(), "/")
-	record, err := d.Read(c.Context, deployment.Target{Name: name})
+	name, nested := p.splitNested(c, c.Args().First())
+	target, err := p.target(c, d, name)
+	if err != nil {
+		return nil, "", err
+	}
+	record, err := d.Read(c.Context, target)
 	if err == nil && nested != "" && record.Frames[state.Path(nested)] == nil {
 		err = usagef("%s has no nested stack at %s", name, nested)
 	}
@@ -133,7 +185,7 @@ func (p *program) stateShow(c *cli.Context) error {
 	}
 	shown, table := p.resources(slices.DeleteFunc(record.Sorted(), func(res *state.Resource) bool { return !res.Address.Stack.Within(path) }))
 	p.result("stack", s, func() {
-		p.out.Printf("%s (%s, %s): %s\nlast %s by %s at %s\n\n", c.Args().First(), s.Account, s.Region, s.Status, s.Operation, s.UpdatedBy, s.Updated.Format(time.RFC3339))
+		p.out.Printf("%s (%s, %s): %s\nlast %s by %s at %s\n\n", strings.TrimSuffix(s.Name+"/"+string(path), "/"), s.Account, s.Region, s.Status, s.Operation, s.UpdatedBy, s.Updated.Format(time.RFC3339))
 	})
 	p.result("stackId", id, nil)
 	p.result("parameters", parameters, nil)
@@ -166,13 +218,17 @@ func (p *program) stateOutputs(c *cli.Context) error {
 }
 
 func (p *program) stateHistory(c *cli.Context) error {
-	d, err := p.plainDeployer(c, 1, 1)
+	d, target, err := p.oneStack(c, 1, 1)
 	if err != nil {
 		return err
 	}
-	target := named(c)
+	stacks, err := d.State(c.Context, target)
+	if err != nil {
+		return err
+	}
 	if version := c.String("restore"); version != "" {
-		err := p.confirm(c, fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later changes", target.Name, version), nil)
+		where := deployment.Target{Name: target.Name, Account: stacks.Account, Region: stacks.Region}
+		err := p.confirm(c, fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later changes", placeOf(where), version), nil)
 		if err == nil {
 			err = d.Restore(c.Context, target, version)
 		}
@@ -181,10 +237,6 @@ func (p *program) stateHistory(c *cli.Context) error {
 				p.out.Printf("restored version %s; `unfold deploy --refresh` finds what has gone since\n", version)
 			})
 		}
-		return err
-	}
-	stacks, err := d.State(c.Context, target)
-	if err != nil {
 		return err
 	}
 	revisions, err := stacks.History(c.Context, target.Name, c.Int("limit"))
@@ -202,13 +254,17 @@ func (p *program) stateHistory(c *cli.Context) error {
 	var list []version
 	var rows [][]string
 	for _, rev := range revisions {
-		v, row := version{Version: rev.Version, Modified: rev.Modified}, []string{"", "unreadable", "", ""}
+		v := version{Version: rev.Version, Modified: rev.Modified}
+		row := []string{"", "unreadable", "", "", "", ""}
 		if rev.Record != nil {
 			s := summary(rev.Record)
-			v.Stack, row = &s, []string{s.Operation, string(s.Status), strconv.Itoa(s.Resources), s.UpdatedBy}
+			v.Stack = &s
+			row = []string{s.Operation, string(s.Status), strconv.Itoa(s.Resources), cmp.Or(s.Outcome, "-"), s.UpdatedBy, cmp.Or(s.Principal, "-")}
 		}
 		list, rows = append(list, v), append(rows, append([]string{rev.Version, rev.Modified.Format(time.RFC3339)}, row...))
 	}
-	p.result("versions", list, func() { p.out.Table([]string{"VERSION", "WRITTEN", "OPERATION", "STATUS", "RESOURCES", "BY"}, rows) })
+	p.result("versions", list, func() {
+		p.out.Table([]string{"VERSION", "WRITTEN", "OPERATION", "STATUS", "RESOURCES", "OUTCOME", "BY", "PRINCIPAL"}, rows)
+	})
 	return nil
 }

@@ -1,93 +1,124 @@
 package main
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/internal/redact"
 	"github.com/unfold/unfold/internal/view"
+	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/template"
 )
 
 // program is one run of the command.
 type program struct {
-	secrets *redact.Secrets
+	invocation *invocation
+	command    string
+	secrets    *redact.Secrets
+
 	// out takes results. With --json it discards them, and fields is printed at the end.
-	out, log view.Screen
-	json     bool
-	fields   map[string]any
+	out    view.Screen
+	json   bool
+	fields map[string]any
 	// last holds what is printed once the live view has closed.
 	last []func()
+	// log takes progress and plans, and errors takes failures and questions. Both are stderr unless --ci is set.
+	log, errors        view.Screen
+	stdout, eventsFile *checkedWriter
+	progress           *view.Progress
+	events             event.Sink
+	warnings           warningLog
+	asking             sync.Mutex
 
-	command  string
-	progress *view.Progress
-	events   event.Sink
-	aws      *awsx.Session
-	closers  []func()
+	settings *projectfile.Settings
+	// fromProject names the flags whose values came from the project's settings.
+	fromProject map[string]bool
+	// names is the project as [program.projectStacks] read it, or namesErr says why it could not.
+	names    *synthesis.Assembly
+	namesErr error
+	chosen   []*synthesis.Stack
+
+	aws *awsx.Session
+	// closers run when the command or the round ends, and lasting only when the command does.
+	closers, lasting []func()
 }
 
 func run(ctx context.Context, args []string) int {
-	p := &program{secrets: &redact.Secrets{}, fields: map[string]any{}}
-	p.out, p.log = view.NewScreen(os.Stdout, p.secrets), view.NewScreen(os.Stderr, p.secrets)
+	p := &program{secrets: &redact.Secrets{}, fields: map[string]any{}, stdout: &checkedWriter{file: os.Stdout, name: "its output"}}
+	p.out = view.NewScreen(os.Stdout, p.secrets)
+	p.out.Writer = p.stdout
+	p.errors = view.NewScreen(os.Stderr, p.secrets)
+	p.log = p.errors
 	dropEmptyVariables()
-	cli.FlagStringer = describeFlag
-	app := &cli.App{
-		Name: "unfold", HelpName: "unfold", Version: versionText(), Commands: p.commands(), HideHelpCommand: true,
-		Usage:                     "deploy CDK apps and CloudFormation templates straight through AWS's service APIs",
-		Description:               "Example:\n\n  unfold deploy -t template.yaml --sandbox\n\nA flag can also be set by its variable: --state-bucket by UNFOLD_STATE_BUCKET.",
-		DisableSliceFlagSeparator: true, OnUsageError: onUsageError,
-		ExitErrHandler: func(*cli.Context, error) {}, // the default exits at once, skipping clean-up
+	err := p.dispatch(ctx, args)
+	if p.progress == nil && err != nil { // The flags were not parsed.
+		p.json = slices.Contains(args, "--json") || os.Getenv("UNFOLD_JSON") == "true" || os.Getenv("UNFOLD_JSON") == "1"
+		p.maskStrays()
+		err = usageError{err}
 	}
-	ordered, err := reorder(app.Commands, args)
-	if err == nil {
-		err = app.RunContext(ctx, append([]string{"unfold"}, ordered...))
-	}
-	if p.progress == nil && err != nil { // the flags were not parsed
-		p.json, err = slices.Contains(args, "--json") || os.Getenv("UNFOLD_JSON") == "true" || os.Getenv("UNFOLD_JSON") == "1", usageError{err}
-	}
-	for _, closer := range slices.Backward(p.closers) {
-		closer()
-	}
+	runBackward(slices.Concat(p.lasting, p.closers))
 	for _, show := range p.last {
 		show()
 	}
 	return p.conclude(ctx, err)
 }
 
+func (p *program) dispatch(ctx context.Context, args []string) (err error) {
+	app := &cli.App{
+		Name: "unfold", HelpName: "unfold", Commands: p.commands(), HideHelpCommand: true,
+		Usage: "deploy CDK apps and CloudFormation templates straight through AWS's service APIs",
+		Description: "Example:\n\n  unfold deploy -t template.yaml --sandbox\n\n`unfold COMMAND --help` lists a command's flags. " +
+			"A flag can also be set by its variable: --state-bucket by UNFOLD_STATE_BUCKET.",
+		DisableSliceFlagSeparator: true, OnUsageError: onUsageError,
+		ExitErrHandler: func(*cli.Context, error) {}, // The default exits at once, skipping clean-up.
+	}
+	switch p.invocation, err = parseArgs(app.Commands, args); {
+	case err != nil:
+		return err
+	case p.invocation.help:
+		p.out.Printf("%s", helpText(app, p.invocation, p.out.Width()))
+		return nil
+	case p.invocation.version:
+		p.out.Printf("unfold version %s\n", versionText())
+		return nil
+	}
+	return app.RunContext(ctx, p.invocation.ordered())
+}
+
+func runBackward(closers []func()) {
+	for _, closer := range slices.Backward(closers) {
+		closer()
+	}
+}
+
+// maskStrays keeps out of an error the arguments that may be part of a parameter's value.
+func (p *program) maskStrays() {
+	for _, word := range p.invocation.strays {
+		p.secrets.Add(word)
+	}
+}
+
 // begin sets up what every command shares.
 func (p *program) begin(c *cli.Context) error {
 	p.command = strings.TrimPrefix(c.Command.HelpName, "unfold ")
-	if p.json = c.Bool("json"); p.json {
-		p.out.Writer = io.Discard
-	}
-	p.progress = view.NewProgress(p.log)
-	p.events = p.progress.Show
-	p.closers = append(p.closers, p.progress.Close)
-	if path := c.String("events"); path != "" {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-		if err != nil {
-			return usagef("--events: %w", err)
-		}
-		lines := view.Events(file, p.secrets)
-		p.events = func(e event.Event) { p.progress.Show(e); lines(e) }
-		p.closers = append(p.closers, func() { _ = file.Close() })
+	if err := p.openOutputs(c); err != nil {
+		return err
 	}
 	unwatch := context.AfterFunc(c.Context, func() {
 		p.events.Warnf("", "interrupted: finishing the calls in flight; interrupt again to stop at once")
 	})
-	p.closers = append(p.closers, func() { unwatch() })
+	p.lasting = append(p.lasting, func() { unwatch() })
 
 	for _, name := range []string{"macro-cache-ttl", "macro-timeout", "lock-timeout", "older-than"} {
 		if c.Duration(name) < 0 {
@@ -99,7 +130,33 @@ func (p *program) begin(c *cli.Context) error {
 			return usagef("--%s must be at least 1", name)
 		}
 	}
-	return nil
+	for _, note := range p.invocation.notes {
+		p.events.Infof("", "%s", note)
+	}
+	return p.readProject(c)
+}
+
+// round runs work as if it were a command of its own: what it opens is closed, and its results are
+// printed, before round returns. The session and the screens stay open for the next.
+func (p *program) round(work func() error) error {
+	outerClosers := p.closers
+	outerLast := p.last
+	p.closers = nil
+	p.last = nil
+	p.names = nil
+	p.namesErr = nil
+	p.progress.Restart()
+
+	err := work()
+	runBackward(p.closers)
+	p.progress.Pause(func() {
+		for _, show := range p.last {
+			show()
+		}
+	})
+	p.closers = outerClosers
+	p.last = outerLast
+	return err
 }
 
 // result sets a field of the JSON document, and what is printed in its place without --json.
@@ -111,23 +168,29 @@ func (p *program) result(field string, value any, show func()) {
 }
 
 func (p *program) conclude(ctx context.Context, err error) int {
+	if err == nil || errors.Is(err, errChanges) {
+		err = cmp.Or(p.stdout.failure(), p.eventsFile.failure(), err)
+	}
 	code, kind := classify(ctx, err)
 	if err != nil && !errors.Is(err, errChanges) && !is[reported](err) {
-		p.log.Error(awsx.Explain(err))
+		p.errors.Error(explain(err))
 	}
 	if !p.json {
 		return code
 	}
-	document := map[string]any{"version": view.Version, "command": p.command, "ok": err == nil, "exitCode": code}
+	document := map[string]any{"version": view.Version, "command": p.command, "ok": err == nil, "exitCode": code, "warnings": p.warnings.masked(p.secrets.Text)}
 	maps.Copy(document, p.fields)
 	if err != nil {
-		failure := map[string]any{"kind": kind, "message": p.secrets.Text(awsx.Explain(err))}
+		failure := map[string]any{"kind": kind, "message": p.secrets.Text(explain(err))}
 		if faults, ok := errors.AsType[template.Diagnostics](err); ok {
 			failure["diagnostics"] = p.masked(faults)
 		}
 		document["error"] = failure
 	}
-	_, _ = os.Stdout.Write(view.JSON(document, true))
+	if _, failed := p.stdout.Write(view.JSON(document, true)); failed != nil && (code == exitOK || code == exitChanges) {
+		p.errors.Error(p.stdout.failure().Error())
+		return exitFailed
+	}
 	return code
 }
 
@@ -142,36 +205,4 @@ func (p *program) masked(faults template.Diagnostics) template.Diagnostics {
 		shown[i].Message = p.secrets.Text(shown[i].Message)
 	}
 	return shown
-}
-
-// confirm gets consent: from --yes, or from a person at a terminal. It never waits where there is none.
-func (p *program) confirm(c *cli.Context, what string, show func()) (err error) {
-	if c.Bool("yes") {
-		return nil
-	}
-	p.progress.Pause(func() {
-		if show != nil {
-			show()
-		}
-		if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
-			err = usagef("%s; there is no terminal to ask at, so pass --yes to consent", what)
-			return
-		}
-		p.log.Printf("%s. Go on? [y/N] ", strings.ToUpper(what[:1])+what[1:])
-		answer := make(chan string, 1)
-		go func() {
-			line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-			answer <- strings.ToLower(strings.TrimSpace(line))
-		}()
-		select {
-		case said := <-answer:
-			if said != "y" && said != "yes" {
-				err = errors.New("stopped, since consent was not given")
-			}
-		case <-c.Done():
-			fmt.Fprintln(p.log)
-			err = context.Cause(c.Context)
-		}
-	})
-	return err
 }

@@ -1,33 +1,36 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis/macro"
 )
 
 func (p *program) stateUnlock(c *cli.Context) error {
-	d, err := p.plainDeployer(c, 1, 1)
+	d, target, err := p.oneStack(c, 1, 1)
 	if err != nil {
 		return err
 	}
-	target := named(c)
 	stacks, err := d.State(c.Context, target)
 	if err != nil {
 		return err
 	}
+	where := deployment.Target{Name: target.Name, Account: stacks.Account, Region: stacks.Region}
 	holder, remove, err := stacks.Holder(c.Context, target.Name)
 	if errors.Is(err, state.ErrNotFound) {
-		p.result("unlocked", false, func() { p.out.Printf("%s is not locked\n", target.Name) })
+		p.result("unlocked", false, func() { p.out.Printf("%s is not locked\n", placeOf(where)) })
 		return nil
 	}
 	if err == nil {
-		err = p.confirm(c, fmt.Sprintf("this removes the lock of %s, which is unsafe if that run is still at work", holder), nil)
+		p.announce(where)
+		err = p.confirm(c, fmt.Sprintf("this removes from %s the lock of %s, which is unsafe if that run is still at work", placeOf(where), holder), nil)
 	}
 	if err == nil {
 		err = remove(c.Context)
@@ -39,7 +42,11 @@ func (p *program) stateUnlock(c *cli.Context) error {
 }
 
 func (p *program) stateOrphan(c *cli.Context) error {
-	d, err := p.plainDeployer(c, 2, -1)
+	d, target, err := p.oneStack(c, 2, -1)
+	if err != nil {
+		return err
+	}
+	where, err := locate(c.Context, d, target)
 	if err != nil {
 		return err
 	}
@@ -47,8 +54,8 @@ func (p *program) stateOrphan(c *cli.Context) error {
 	for _, text := range c.Args().Tail() {
 		addresses = append(addresses, state.ParseAddress(text))
 	}
-	forgotten, err := d.Orphan(c.Context, named(c), addresses, func(list []*state.Resource) error {
-		return p.confirm(c, "this forgets "+strings.Join(c.Args().Tail(), ", ")+", which unfold will then never delete", func() {
+	forgotten, err := d.Orphan(c.Context, target, addresses, func(list []*state.Resource) error {
+		return p.confirm(c, "this forgets "+strings.Join(c.Args().Tail(), ", ")+" of "+placeOf(where)+", which unfold will then never delete", func() {
 			for _, res := range list {
 				p.log.Printf("%s (%s, %s): %s\n", res.Address, res.Type, res.Phase, p.secrets.Text(res.ID))
 			}
@@ -66,11 +73,11 @@ func (p *program) stateOrphan(c *cli.Context) error {
 }
 
 func (p *program) stateImport(c *cli.Context) error {
-	d, err := p.plainDeployer(c, 4, 4)
+	d, target, err := p.oneStack(c, 4, 4)
 	if err != nil {
 		return err
 	}
-	res, err := d.Import(c.Context, named(c), state.ParseAddress(c.Args().Get(1)), c.Args().Get(2), c.Args().Get(3))
+	res, err := d.Import(c.Context, target, state.ParseAddress(c.Args().Get(1)), c.Args().Get(2), c.Args().Get(3))
 	if err == nil {
 		shown, _ := p.resources([]*state.Resource{res})
 		p.result("resources", shown, func() {
@@ -81,12 +88,12 @@ func (p *program) stateImport(c *cli.Context) error {
 }
 
 func (p *program) stateMove(c *cli.Context) error {
-	d, err := p.plainDeployer(c, 3, 3)
+	d, target, err := p.oneStack(c, 3, 3)
 	if err != nil {
 		return err
 	}
 	from, to := state.ParseAddress(c.Args().Get(1)), state.ParseAddress(c.Args().Get(2))
-	if err = d.Move(c.Context, named(c), from, to); err == nil {
+	if err = d.Move(c.Context, target, from, to); err == nil {
 		p.result("moved", map[string]state.Address{"from": from, "to": to}, func() { p.out.Printf("moved %s to %s\n", from, to) })
 	}
 	return err
@@ -100,8 +107,9 @@ func (p *program) sweep(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	var where string
 	opts := macro.SweepOptions{OlderThan: macro.DefaultSweepAge, DryRun: c.Bool("dry-run"), Confirm: func(stacks []macro.SweptStack) error {
-		return p.confirm(c, fmt.Sprintf("this deletes %d stranded expansion stacks", len(stacks)), func() {
+		return p.confirm(c, fmt.Sprintf("this deletes %d stranded expansion stacks in %s", len(stacks), where), func() {
 			for _, stack := range stacks {
 				p.log.Printf("%s %s\n", stack.Region, stack.Name)
 			}
@@ -121,9 +129,12 @@ func (p *program) sweep(c *cli.Context) error {
 	if len(opts.Regions) > 0 && session.Region() == "" {
 		session = session.InRegion(opts.Regions[0])
 	}
-	if _, err := session.Identity(c.Context); err != nil {
+	id, err := session.Identity(c.Context)
+	if err != nil {
 		return err
 	}
+	where = fmt.Sprintf("account %s, region %s", id.Account, cmp.Or(strings.Join(opts.Regions, ", "), session.Region()))
+	p.events.Infof("", "sweeping %s", where)
 	report, err := macro.Sweep(c.Context, session, opts)
 	if len(report.Unlisted) > 0 {
 		p.result("unlistedRegions", report.Unlisted, nil)

@@ -32,7 +32,7 @@ func listed(stacks []*synthesis.Stack) []listedStack {
 }
 
 func (p *program) list(c *cli.Context) error {
-	assembly, err := p.assembly(c, true)
+	assembly, err := p.open(c, reading{online: true, bundle: &synthesis.Selection{None: true}})
 	if err != nil {
 		return err
 	}
@@ -43,11 +43,30 @@ func (p *program) list(c *cli.Context) error {
 		}
 	}
 	p.result("stacks", listed(stacks), func() {
+		if c.Bool("long") {
+			p.out.Printf("%s", longListing(stacks).YAML())
+			return
+		}
 		for _, stack := range stacks {
 			p.out.Printf("%s\n", stack.ID)
 		}
 	})
 	return nil
+}
+
+// longListing has the shape that `cdk ls --long` prints, which scripts read.
+func longListing(stacks []*synthesis.Stack) *template.Node {
+	text := func(key, value string) template.Field {
+		return template.Field{Key: key, Value: template.NewString(value)}
+	}
+	list := template.NewList()
+	for _, stack := range stacks {
+		account := cmp.Or(stack.Account, "unknown-account")
+		region := cmp.Or(stack.Region, "unknown-region")
+		environment := template.NewMap(text("account", account), text("region", region), text("name", "aws://"+account+"/"+region))
+		list.Items = append(list.Items, template.NewMap(text("id", stack.ID), text("name", stack.Name), template.Field{Key: "environment", Value: environment}))
+	}
+	return list
 }
 
 func (p *program) synth(c *cli.Context) error {
@@ -68,6 +87,10 @@ func (p *program) synth(c *cli.Context) error {
 		stacks = append(stacks, stack.Stack)
 	}
 	p.result("assembly", assembly.Dir, nil)
+	if c.Bool("quiet") {
+		p.result("stacks", listed(stacks), nil)
+		return nil
+	}
 	if len(stacks) == 1 {
 		root, err := template.Load(stacks[0].TemplateFile)
 		if err != nil {

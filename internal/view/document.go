@@ -15,6 +15,7 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/redact"
+	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
 
@@ -58,6 +59,18 @@ type Step struct {
 	IAM          bool     `json:"iam,omitempty"`
 	Network      bool     `json:"securityGroup,omitempty"`
 	Deferred     string   `json:"deferred,omitempty"`
+
+	ConstructPath string `json:"constructPath,omitempty"`
+	// ChangedSources names the folders and files whose new content the step ships.
+	ChangedSources []string    `json:"changedSources,omitempty"`
+	Statements     []Statement `json:"statements,omitempty"`
+	Rules          []Rule      `json:"rules,omitempty"`
+
+	// name leads the step's line, and follows names the steps of After likewise.
+	name    string
+	follows []string
+	// details holds the properties that are worth listing, as people read them.
+	details []detail
 }
 
 // Change is one value before and after. Null is absent.
@@ -80,6 +93,11 @@ func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 
 
 // Describe turns reports into what may be shown.
 func Describe(reports []*deployment.Report, secrets *redact.Secrets) []Stack {
+	return DescribeFrom(reports, secrets, func(int) Origin { return Origin{} })
+}
+
+// DescribeFrom is Describe with what is known of the origin of each report, by its index.
+func DescribeFrom(reports []*deployment.Report, secrets *redact.Secrets, origin func(int) Origin) []Stack {
 	stacks := make([]Stack, len(reports))
 	for i, r := range reports {
 		s := Stack{Name: r.Name, Account: r.Account, Region: r.Region, Outcome: string(r.Outcome), Seconds: seconds(r.Elapsed),
@@ -92,7 +110,7 @@ func Describe(reports []*deployment.Report, secrets *redact.Secrets) []Stack {
 		}
 		if r.Plan != nil {
 			s.Deferred = r.Plan.Deferred
-			s.add(r.Plan, "", secrets)
+			s.add(r.Plan, "", &describer{origin: origin(i), secrets: secrets, names: map[state.Address]string{}})
 		}
 		for _, t := range r.Timings {
 			s.Timings = append(s.Timings, Timing{t.Name, t.Type, seconds(t.Start), seconds(t.Elapsed)})
@@ -102,26 +120,30 @@ func Describe(reports []*deployment.Report, secrets *redact.Secrets) []Stack {
 	return stacks
 }
 
-func (s *Stack) add(plan *analyzer.Plan, prefix string, secrets *redact.Secrets) {
+func (s *Stack) add(plan *analyzer.Plan, prefix string, d *describer) {
 	for _, note := range plan.Settings {
 		s.Settings = append(s.Settings, strings.TrimPrefix(strings.TrimSuffix(prefix, "/")+": ", ": ")+note)
 	}
-	for _, c := range masked(plan.OutputChanges(), secrets) {
+	for _, c := range masked(plan.OutputChanges(), d.secrets) {
 		c.Path = prefix + c.Path
 		s.OutputChanges = append(s.OutputChanges, c)
+	}
+	for _, step := range plan.Steps {
+		d.names[step.Address] = d.shortPath(d.constructPath(plan, step.Address))
 	}
 	for _, step := range plan.Steps {
 		if step.Action == analyzer.Keep {
 			continue
 		}
-		s.Changes = append(s.Changes, describeStep(step, secrets))
+		s.Changes = append(s.Changes, d.describeStep(plan, step))
 		if step.Nested != nil {
-			s.add(step.Nested, step.Address.String()+"/", secrets)
+			s.add(step.Nested, step.Address.String()+"/", d)
 		}
 	}
 }
 
-func describeStep(s *analyzer.Step, secrets *redact.Secrets) Step {
+func (d *describer) describeStep(plan *analyzer.Plan, s *analyzer.Step) Step {
+	secrets := d.secrets
 	step := Step{Address: s.Address.String(), Type: s.Type, Action: string(s.Action), Tier: s.Tier, Properties: masked(s.Changes(), secrets),
 		Causes: s.Causes, MayReplace: s.MayReplace, DeleteFirst: s.DeleteFirst, DestroysData: s.DestroysData(), TakesBack: s.TakesBack()}
 	step.IAM, step.Network = s.Security()
@@ -138,11 +160,15 @@ func describeStep(s *analyzer.Step, secrets *redact.Secrets) Step {
 	if s.Action != analyzer.Create {
 		for _, address := range s.After {
 			step.After = append(step.After, address.String())
+			step.follows = append(step.follows, d.name(address))
 		}
 	}
 	if s.Nested != nil {
 		step.Deferred = s.Nested.Deferred
 	}
+	step.ConstructPath = d.constructPath(plan, s.Address)
+	step.name = d.name(s.Address)
+	d.refine(&step, s, d.tabulate(&step, s))
 	return step
 }
 

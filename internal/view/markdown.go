@@ -32,12 +32,15 @@ func Markdown(stacks []Stack, digest string) string {
 				for _, note := range step.notes() {
 					details = append(details, cell(note))
 				}
-				for _, c := range step.shown() {
-					details = append(details, fmt.Sprintf("%s: %s → %s", cell(c.Path), code(c.Old), code(c.New)))
+				for _, d := range step.details {
+					details = append(details, d.markdown())
 				}
-				fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", step.Action, cell(step.Address), cell(step.Type), strings.Join(details, "<br>"))
+				fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", step.Action, cell(step.name), cell(step.Type), strings.Join(details, "<br>"))
 			}
 			out.WriteString("\n")
+			for _, g := range section.grids(false) {
+				out.WriteString(g.markdown())
+			}
 		}
 		if len(stack.OutputChanges) > 0 {
 			out.WriteString("#### Outputs\n\n| output | old | new |\n| --- | --- | --- |\n")
@@ -48,6 +51,32 @@ func Markdown(stacks []Stack, digest string) string {
 		}
 	}
 	return out.String() + "Plan digest: `" + digest + "`\n"
+}
+
+func (d detail) markdown() string {
+	if d.lines == nil {
+		return fmt.Sprintf("%s: %s → %s", cell(d.Path), code(d.Old), code(d.New))
+	}
+	text := cell(d.Path) + ":"
+	for _, line := range d.lines {
+		text += "<br><code>" + cell(line) + "</code>"
+	}
+	return text
+}
+
+func (g grid) markdown() string {
+	text := "| | " + strings.ToLower(strings.Join(g.heads, " | ")) + " |\n|" + strings.Repeat(" --- |", len(g.heads)+1) + "\n"
+	for _, row := range g.rows {
+		text += "| " + row.mark().sign
+		for _, value := range row.cells {
+			text += " | " + cell(value)
+		}
+		if row.note != "" {
+			text += "<br>" + cell(row.note)
+		}
+		text += " |\n"
+	}
+	return text + "\n"
 }
 
 func code(v any) string {

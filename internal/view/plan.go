@@ -109,8 +109,11 @@ func (s Step) notes() (notes []string) {
 	if s.Unfinished {
 		notes = append(notes, "an earlier run left it unfinished")
 	}
-	if len(s.After) > 0 {
-		notes = append(notes, "follows the change to "+strings.Join(s.After, ", "))
+	for _, source := range s.ChangedSources {
+		notes = append(notes, "ships the changes in "+source)
+	}
+	if len(s.follows) > 0 {
+		notes = append(notes, "follows the change to "+strings.Join(s.follows, ", "))
 	}
 	if s.Deferred != "" {
 		notes = append(notes, "its contents are unknown until deployed: "+s.Deferred)
@@ -118,31 +121,26 @@ func (s Step) notes() (notes []string) {
 	return notes
 }
 
-// shown returns the properties worth listing. Those of a new resource are in the template, unless it bears on security.
-// The CDK's metadata is a compressed list of the app's constructs, which nobody can read.
-func (s Step) shown() []Change {
-	if s.Action == string(analyzer.Create) && !s.IAM && !s.Network || s.Type == "AWS::CDK::Metadata" {
-		return nil
-	}
-	return s.Properties
-}
-
 func valueText(v any) string { return strings.TrimSuffix(string(JSON(v, false)), "\n") }
 
 // Plan writes the stacks' plans.
 func (s Screen) Plan(stacks []Stack) {
 	for _, stack := range stacks {
-		fmt.Fprintf(s, "%s %s: %s\n", s.paint(bold, stack.Name), s.paint(dim, "("+stack.Account+", "+stack.Region+")"), s.paint(plain, stack.headline()))
+		s.line("  ", fmt.Sprintf("%s %s: %s", s.paint(bold, stack.Name), s.paint(dim, "("+stack.Account+", "+stack.Region+")"), s.paint(plain, stack.headline())))
 		for _, note := range stack.Settings {
-			fmt.Fprintf(s, "  %s\n", s.paint(plain, note))
+			s.line("    ", "  "+s.paint(plain, note))
 		}
 		if len(stack.KeptParameters) > 0 {
-			s.Printf("  parameters that keep their previous values: %s\n", strings.Join(stack.KeptParameters, ", "))
+			s.line("    ", s.paint(plain, "  parameters that keep their previous values: "+strings.Join(stack.KeptParameters, ", ")))
 		}
 		for _, section := range stack.sections() {
 			fmt.Fprintf(s, "\n%s\n", s.paint(bold, section.title))
 			for _, step := range section.steps {
 				s.step(step)
+			}
+			for _, g := range section.grids(s.Terminal) {
+				fmt.Fprintln(s)
+				s.grid(g)
 			}
 		}
 		if len(stack.OutputChanges) > 0 {
@@ -162,12 +160,29 @@ func (s Screen) step(step Step) {
 	if step.DestroysData {
 		warning = "  " + s.paint(red, "destroys data")
 	}
-	fmt.Fprintf(s, "  %s %s %s%s\n", s.paint(m.colour, m.sign+" "+step.Action), s.paint(plain, step.Address), s.paint(dim, step.Type), warning)
-	for _, note := range step.notes() {
-		fmt.Fprintf(s, "      %s\n", s.paint(m.colour, oneLine(note)))
+	about := step.Type
+	// Other commands take the address, and a resource that does not exist yet is of no use to them.
+	if step.name != step.Address && step.Action != string(analyzer.Create) {
+		about += " (" + step.Address + ")"
 	}
-	for _, c := range step.shown() {
-		s.change("      ", c)
+	s.line("    ", fmt.Sprintf("  %s %s %s%s", s.paint(m.colour, m.sign+" "+step.Action), s.paint(plain, oneLine(step.name)), s.paint(dim, about), warning))
+	for _, note := range step.notes() {
+		s.line("        ", "      "+s.paint(m.colour, oneLine(note)))
+	}
+	for _, d := range step.details {
+		if d.lines == nil {
+			s.change("      ", d.Change)
+		} else {
+			s.changedLines("      ", d)
+		}
+	}
+}
+
+func (s Screen) changedLines(indent string, d detail) {
+	s.line(indent+"  ", indent+s.paint(plain, oneLine(d.Path))+":")
+	for _, line := range d.lines {
+		c := map[byte]colour{'+': green, '-': red, ' ': dim}[line[0]]
+		s.line(indent+"    ", indent+"  "+s.paint(c, line[:1]+" "+line[1:]))
 	}
 }
 
@@ -179,24 +194,25 @@ func (s Screen) change(indent string, c Change) {
 		tail = " " + s.paint(dim, "(known after deploy)")
 	}
 	path := indent + s.paint(plain, oneLine(c.Path)) + ":"
+	hang := indent + "  "
 	switch {
 	case len(old)+len(now) > inlineWidth:
-		fmt.Fprintln(s, path+tail)
+		s.line(hang, path+tail)
 		s.block(indent+"  ", mark{"-", red}, c.Old)
 		s.block(indent+"  ", mark{"+", green}, c.New)
 	case c.Old == nil:
-		fmt.Fprintln(s, path, s.paint(green, "+ "+now)+tail)
+		s.line(hang, path+" "+s.paint(green, "+ "+now)+tail)
 	case c.New == nil:
-		fmt.Fprintln(s, path, s.paint(red, "- "+old))
+		s.line(hang, path+" "+s.paint(red, "- "+old))
 	default:
-		fmt.Fprintln(s, path, s.paint(red, old), "→", s.paint(green, now)+tail)
+		s.line(hang, path+" "+s.paint(red, old)+" → "+s.paint(green, now)+tail)
 	}
 }
 
 func (s Screen) block(indent string, m mark, v any) {
 	if v != nil {
 		for _, line := range outline(v, "", "") {
-			fmt.Fprintln(s, indent+s.paint(m.colour, m.sign+" "+line))
+			s.line(indent+"    ", indent+s.paint(m.colour, m.sign+" "+line))
 		}
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/clipperhouse/displaywidth"
-
 	"github.com/unfold/unfold/internal/event"
 )
 
@@ -28,18 +26,66 @@ type Progress struct {
 	began  time.Time
 	stop   chan struct{}
 
-	mu          sync.Mutex
-	done, total int
-	flying      []event.Event
-	drawn       []int // the width of each live row on the screen
-	paused      bool
+	// linesOnly turns the live view off even on a terminal.
+	linesOnly bool
+
+	mu     sync.Mutex
+	counts []*count
+	flying []event.Event
+	drawn  []int // the width of each live row on the screen
+	paused bool
 }
 
-// NewProgress starts a view. Close it before writing anything else to the screen.
-func NewProgress(screen Screen) *Progress {
-	p := &Progress{screen: screen, began: time.Now(), stop: make(chan struct{})}
+// count is how far one stack's run has got. Each stack has its own, so that a stack which starts
+// later does not move the total of one that is under way.
+type count struct {
+	stack       string
+	done, total int
+	rollingBack bool
+}
+
+func (c *count) String() string {
+	if c.rollingBack {
+		return fmt.Sprintf("undo %d/%d", c.done, c.total)
+	}
+	return fmt.Sprintf("%d/%d", c.done, c.total)
+}
+
+func (p *Progress) countOf(stack string) *count {
+	at := slices.IndexFunc(p.counts, func(c *count) bool { return c.stack == stack })
+	if at < 0 {
+		at = len(p.counts)
+		p.counts = append(p.counts, &count{stack: stack})
+	}
+	return p.counts[at]
+}
+
+// expect takes a change to the number of steps. A step that proves needless counts as done.
+func (c *count) expect(e event.Event) {
+	if e.Action == "restore" && !c.rollingBack {
+		*c = count{stack: c.stack, rollingBack: true}
+	}
+	if e.Total < 0 {
+		c.done = min(c.done-e.Total, c.total)
+	} else {
+		c.total += e.Total
+	}
+}
+
+// Restart forgets the counts, for a process that deploys again.
+func (p *Progress) Restart() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.began = time.Now()
+	p.counts = nil
+}
+
+// NewProgress starts a view, which is live if that is asked for and the screen is a terminal. Close
+// it before writing anything else to the screen.
+func NewProgress(screen Screen, live bool) *Progress {
+	p := &Progress{screen: screen, linesOnly: !live, began: time.Now(), stop: make(chan struct{})}
 	every := stillEvery
-	if screen.Terminal {
+	if p.isLive() {
 		every = frameEvery
 	}
 	go func() {
@@ -57,6 +103,8 @@ func NewProgress(screen Screen) *Progress {
 	return p
 }
 
+func (p *Progress) isLive() bool { return p.screen.Terminal && !p.linesOnly }
+
 // Show takes one event.
 func (p *Progress) Show(e event.Event) {
 	p.mu.Lock()
@@ -69,9 +117,9 @@ func (p *Progress) Show(e event.Event) {
 	case event.Warning:
 		p.log(e, s.paint(yellow, "warning: ")+s.paint(plain, message))
 	case event.PhaseStarted:
-		p.total += e.Total
+		p.countOf(e.Stack).expect(e)
 	case event.TaskStarted, event.ResourceStarted:
-		if p.flying = append(p.flying, e); !s.Terminal {
+		if p.flying = append(p.flying, e); !p.isLive() {
 			p.log(e, s.paint(plain, p.doing(e)))
 		}
 	case event.TaskDone:
@@ -79,13 +127,14 @@ func (p *Progress) Show(e event.Event) {
 		p.log(e, s.paint(plain, s.Secrets.Text(e.Subject)+": "+message)+" "+s.paint(dim, short(e.Elapsed)))
 	case event.ResourceDone, event.ResourceFailed:
 		p.land(e)
-		p.done++
-		p.total = max(p.total, p.done)
+		count := p.countOf(e.Stack)
+		count.done++
+		count.total = max(count.total, count.done)
 		verb, c, tail := strings.TrimSuffix(e.Action, "e")+"ed", green, ""
 		if e.Kind == event.ResourceFailed {
 			verb, c, tail = "failed", red, ": "+s.paint(plain, message)
 		}
-		p.log(e, fmt.Sprintf("%s %s %s %s%s", s.paint(dim, fmt.Sprintf("[%d/%d]", p.done, p.total)), s.paint(c, verb),
+		p.log(e, fmt.Sprintf("%s %s %s %s%s", s.paint(dim, "["+count.String()+"]"), s.paint(c, verb),
 			s.paint(plain, e.Subject), s.paint(dim, e.Type+" "+short(e.Elapsed)), tail))
 	}
 }
@@ -108,7 +157,7 @@ func (p *Progress) log(e event.Event, line string) {
 		line = p.screen.paint(cyan, e.Stack) + " " + line
 	}
 	// Indented, a message's later lines cannot pass for lines of ours, or for a CI system's commands.
-	_, _ = io.WriteString(p.screen, p.erase()+strings.ReplaceAll(line, "\n", "\n  | ")+"\n")
+	_, _ = io.WriteString(p.screen, p.erase()+Wrap(strings.ReplaceAll(line, "\n", "\n  | "), "    ", p.screen.Width())+"\n")
 }
 
 // erase returns what clears the live rows, allowing for a window that has since narrowed and wrapped them.
@@ -132,7 +181,7 @@ func (p *Progress) tick() {
 	if p.paused {
 		return
 	}
-	if !s.Terminal {
+	if !p.isLive() {
 		if len(p.flying) > 0 && time.Since(p.flying[0].Time) >= stillEvery {
 			e := p.flying[0]
 			p.log(e, s.paint(plain, fmt.Sprintf("still at work: %s, for %s (%d in flight)", p.doing(e), short(time.Since(e.Time)), len(p.flying))))
@@ -141,9 +190,8 @@ func (p *Progress) tick() {
 	}
 	frame := p.erase()
 	columns, height := s.Size()
-	measure := displaywidth.Options{ControlSequences: true}
 	for _, row := range p.rows(min(maxRows, height-3)) {
-		row = measure.TruncateString(strings.ReplaceAll(row, "\n", " "), columns-1, "…")
+		row = fit(strings.ReplaceAll(row, "\n", " "), columns-1)
 		p.drawn = append(p.drawn, measure.String(row))
 		frame += row + "\n"
 	}
@@ -158,8 +206,13 @@ func (p *Progress) rows(room int) []string {
 	s, elapsed := p.screen, time.Since(p.began)
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	head := fmt.Sprintf("%d in flight, %s", len(p.flying), short(elapsed.Truncate(frameEvery)))
-	if p.total > 0 {
-		head = fmt.Sprintf("%d/%d done, %s", p.done, p.total, head)
+	for _, c := range slices.Backward(p.counts) {
+		switch {
+		case len(p.counts) == 1:
+			head = fmt.Sprintf("%s done, %s", c, head)
+		case c.done < c.total:
+			head = fmt.Sprintf("%s %s, %s", c.stack, c, head)
+		}
 	}
 	rows := []string{s.paint(cyan, string(spinner[int(elapsed/frameEvery)%len(spinner)])) + " " + s.paint(bold, head)}
 	for _, e := range p.flying[:min(len(p.flying), room-1)] {

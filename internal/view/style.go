@@ -64,7 +64,12 @@ func (s Screen) Printf(format string, args ...any) {
 
 // Error writes a failure.
 func (s Screen) Error(text string) {
-	fmt.Fprintln(s, s.paint(red, "error:"), s.paint(plain, s.Secrets.Text(text)))
+	s.line("  ", s.paint(red, "error:")+" "+s.paint(plain, s.Secrets.Text(text)))
+}
+
+// Ask writes a question, and leaves the cursor after it.
+func (s Screen) Ask(question string) {
+	_, _ = io.WriteString(s, Wrap(s.paint(plain, question), "", max(s.Width()-4, 0))+" ")
 }
 
 func short(d time.Duration) string {

@@ -30,7 +30,7 @@ func (s Screen) Summary(stacks []Stack) {
 		case deployment.Unchanged:
 			c = green
 		}
-		fmt.Fprintf(s, "%s %s in %s%s\n", s.paint(bold, stack.Name), s.paint(c, stack.Outcome), duration(stack.Seconds), detail)
+		s.line("  ", fmt.Sprintf("%s %s in %s%s", s.paint(bold, stack.Name), s.paint(c, stack.Outcome), duration(stack.Seconds), detail))
 		if outcome == deployment.Deployed || outcome == deployment.Unchanged {
 			for _, name := range sortedKeys(stack.Outputs) {
 				fmt.Fprintf(s, "  %s = %s\n", s.paint(cyan, name), s.paint(plain, strings.ReplaceAll(stack.Outputs[name], "\n", "\n    | ")))
@@ -66,8 +66,9 @@ func (s Screen) Table(heads []string, rows [][]string) {
 
 // Risks says in a line what a user is asked to allow.
 func Risks(stacks []Stack) string {
-	var access, network, data, taken int
+	var access, network, data, taken, changes int
 	for _, stack := range stacks {
+		changes += len(stack.Changes)
 		for _, step := range stack.Changes {
 			for counter, applies := range map[*int]bool{&access: step.IAM, &network: step.Network, &data: step.DestroysData, &taken: step.TakesBack} {
 				if applies {
@@ -84,6 +85,9 @@ func Risks(stacks []Stack) string {
 		if part.n > 0 {
 			parts = append(parts, fmt.Sprintf(part.format, plural(part.n, "resource")))
 		}
+	}
+	if len(parts) == 0 {
+		return "changes " + plural(changes, "resource")
 	}
 	return strings.Join(parts, ", and ")
 }

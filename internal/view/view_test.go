@@ -20,7 +20,7 @@ func window(columns, rows int, colour bool) (*Progress, *bytes.Buffer) {
 }
 
 func start(p *Progress, names ...string) {
-	p.Show(event.Event{Kind: event.PhaseStarted, Total: len(names)})
+	p.Show(event.Event{Kind: event.PhaseStarted, Stack: "App", Total: len(names)})
 	for _, name := range names {
 		p.Show(event.Event{Time: time.Now(), Kind: event.ResourceStarted, Stack: "App", Subject: name, Type: "AWS::SQS::Queue", Action: "create"})
 	}
@@ -66,7 +66,7 @@ func TestAMessageCannotPassForALineOfItsOwn(t *testing.T) {
 
 func TestTextStaysInItsMarkdownCell(t *testing.T) {
 	const hostile = "a|b\n# c <img> `d` [e](f) @g"
-	text := Markdown([]Stack{{Name: "App", Changes: []Step{{Address: "R", Action: "update", Properties: []Change{{Path: hostile, New: hostile}}}}}}, "0")
+	text := Markdown([]Stack{{Name: "App", Changes: []Step{{name: hostile, Action: "update", details: []detail{{Change: Change{Path: hostile, New: hostile}}, {lines: []string{hostile}}}}}}}, "0")
 	row := text[strings.Index(text, "| update"):strings.Index(text, "\n\nPlan digest")]
 	if strings.Count(row, "|") != 5 || strings.ContainsAny(row, "\n`[@") || strings.Contains(row, "<img") {
 		t.Errorf("the row is %q", row)

@@ -1,5 +1,5 @@
-// Package project reads the settings that a CDK project or a SAM project keeps in its own files.
-package project
+// Package projectfile reads the settings that a CDK project or a SAM project keeps in its own files.
+package projectfile
 
 import (
 	"bytes"

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"regexp"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/synthesis"
+)
+
+var environmentForm = regexp.MustCompile(`^(?:aws://)?(?:unknown-account|(\d{12}))/(?:unknown-region|([a-z]+(?:-[a-z]+)+-\d+))$`)
+
+// bootstrapped is an account and region that are ready, in JSON.
+type bootstrapped struct {
+	Account     string `json:"account"`
+	Region      string `json:"region"`
+	StateBucket string `json:"stateBucket"`
+	AssetStore  string `json:"assetStore"`
+}
+
+func (p *program) bootstrap(c *cli.Context) error {
+	var targets []deployment.Target
+	for _, environment := range c.Args().Slice() {
+		match := environmentForm.FindStringSubmatch(environment)
+		if match == nil {
+			return usagef("%q does not read aws://ACCOUNT/REGION, such as aws://123456789012/eu-west-1", environment)
+		}
+		targets = append(targets, deployment.Target{Name: environment, Account: match[1], Region: match[2]})
+	}
+	if len(targets) == 0 {
+		targets = []deployment.Target{{}}
+	}
+	d, err := p.deployer(c, "", nil)
+	if err != nil {
+		return err
+	}
+	// Every account's credentials are checked before anything is made.
+	for _, target := range targets {
+		where, err := locate(c.Context, d, target)
+		if err != nil {
+			return err
+		}
+		where.Name = ""
+		p.announce(where)
+	}
+	var ready []bootstrapped
+	for _, target := range targets {
+		where, bucket, err := d.Bootstrap(c.Context, target)
+		if err != nil {
+			return err
+		}
+		made := bootstrapped{where.Account, where.Region, bucket, synthesis.StoreName(where.Account, where.Region)}
+		ready = append(ready, made)
+		p.result("bootstrap", ready[0], nil)
+		p.result("environments", ready, func() {
+			p.out.Printf("account %s is ready in %s\n  state bucket: %s\n  asset bucket and repository: %s\n", made.Account, made.Region, made.StateBucket, made.AssetStore)
+		})
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/view"
+	"github.com/unfold/unfold/synthesis"
+)
+
+// chosenFor returns the chosen stack that a report is about, or nil.
+func (p *program) chosenFor(r *deployment.Report) *synthesis.Stack {
+	for _, s := range p.chosen {
+		if s.Name == r.Name && cmp.Or(s.Account, r.Account) == r.Account && cmp.Or(s.Region, r.Region) == r.Region {
+			return s
+		}
+	}
+	return nil
+}
+
+// describe turns reports into what may be shown, with what the chosen stacks know of their sources.
+// If d is not nil, it is used to read the packaged definitions that the plans replace.
+func (p *program) describe(c *cli.Context, d *deployment.Deployer, reports []*deployment.Report) []view.Stack {
+	return view.DescribeFrom(reports, p.secrets, func(i int) view.Origin {
+		origin := view.Origin{Verbose: c.Bool("verbose")}
+		r := reports[i]
+		stack := p.chosenFor(r)
+		if stack == nil {
+			return origin
+		}
+		origin.ID = stack.ID
+		origin.ConstructPaths = stack.ConstructPaths
+		origin.AssetSource = stack.AssetSource
+		if d == nil {
+			return origin
+		}
+		origin.ReadNew = stack.ReadAsset
+		origin.ReadOld = func(bucket, key string) ([]byte, bool) {
+			session, err := d.Session(stack.Account)
+			if err != nil {
+				return nil, false
+			}
+			// Without the old file, the plan names the one that changed.
+			content, err := synthesis.S3Fetch(session.InRegion(r.Region))(c.Context, "s3://"+bucket+"/"+key)
+			return content, err == nil
+		}
+		return origin
+	})
+}
+
+func (p *program) summarise(c *cli.Context, reports []*deployment.Report) {
+	shown := p.describe(c, nil, reports)
+	p.result("stacks", shown, func() {
+		if c.Bool("timings") {
+			p.log.Timings(shown)
+		}
+		p.out.Summary(shown)
+	})
+}

@@ -1,0 +1,158 @@
+package main
+
+// otherFlag is a flag of the CDK CLI or the SAM CLI that unfold does not have under that name.
+type otherFlag struct {
+	// means is the flag of unfold's that does the same.
+	means string
+	// advice says what to use, or why nothing is needed.
+	advice string
+	// harmless marks a flag that a run can pass over, since its result is the same without it.
+	harmless   bool
+	takesValue bool
+}
+
+func means(flag string) otherFlag        { return otherFlag{means: flag} }
+func refused(advice string) otherFlag    { return otherFlag{advice: advice} }
+func passedOver(advice string) otherFlag { return otherFlag{advice: advice, harmless: true} }
+
+func passedOverWithValue(advice string) otherFlag {
+	return otherFlag{advice: advice, harmless: true, takesValue: true}
+}
+
+const (
+	ownStores    = "assets go to unfold's own bucket and repository, which it makes on first use"
+	noChangeSets = "unfold makes no change set; use --dry-run to see the plan, and --plan-digest to apply that plan"
+	noBootstrap  = "unfold makes only two buckets and a repository, and no role; to reach another account, use --role-arn"
+	noTelemetry  = "unfold shows no notices and sends no telemetry"
+	ownBuilds    = "builds run on this machine, side by side, and are cached"
+	inCDKFile    = "set it in cdk.json"
+)
+
+var otherToolsFlags = map[string]otherFlag{
+	// The SAM CLI's.
+	"template-file":              {means: "--template", takesValue: true},
+	"confirm-changeset":          means("--require-approval=any-change"),
+	"no-confirm-changeset":       means("--require-approval=never"),
+	"disable-rollback":           means("--no-rollback"),
+	"no-disable-rollback":        means("--no-rollback=false"),
+	"no-execute-changeset":       means("--dry-run"),
+	"no-prompts":                 means("--yes"),
+	"no-progressbar":             means("--progress=events"),
+	"debug":                      means("--verbose"),
+	"no-fail-on-empty-changeset": passedOver("a deploy that changes nothing always exits 0"),
+	"resolve-s3":                 passedOver(ownStores),
+	"resolve-image-repos":        passedOver(ownStores),
+	"s3-bucket":                  passedOverWithValue(ownStores),
+	"s3-prefix":                  passedOverWithValue(ownStores),
+	"image-repository":           passedOverWithValue(ownStores),
+	"image-repositories":         passedOverWithValue(ownStores),
+	"force-upload":               passedOver("an asset is named by its content, and is uploaded if it is absent"),
+	"use-json":                   passedOver("unfold writes no packaged template"),
+	"lint":                       passedOver("validate always checks resources against their schemas"),
+	"cached":                     passedOver(ownBuilds),
+	"parallel":                   passedOver(ownBuilds),
+	"beta-features":              passedOver("unfold has no such switch"),
+	"max-wait-duration":          passedOverWithValue("each resource has its own time limit"),
+	"fail-on-empty-changeset":    refused("use `unfold diff --fail`, which exits 5 if there are changes"),
+	"guided":                     refused("pass --stack-name and --region, or write them in samconfig.toml"),
+	"g":                          refused("pass --stack-name and --region, or write them in samconfig.toml"),
+	"save-params":                refused("write the settings in samconfig.toml yourself"),
+	"use-container":              refused("run `sam build --use-container`, then deploy with -t .aws-sam/build/template.yaml --config-env default"),
+	"on-failure":                 refused("a failed deploy is rolled back; use --no-rollback to keep it"),
+	"kms-key-id":                 refused("assets are encrypted with S3's own keys; change the default encryption of the asset bucket"),
+	"signing-profiles":           refused("unfold signs no code; use `sam package`, and deploy its template with -t"),
+	"metadata":                   refused("unfold puts no metadata on assets; use --tags for resources"),
+	"notification-arns":          refused("set notificationArns on the stack in a CDK app, or use --events"),
+	"env-vars":                   refused("set the variables in the template"),
+	"tail":                       refused("use `unfold logs STACK --follow`"),
+	"name":                       refused("use `unfold logs STACK RESOURCE`"),
+
+	// The CDK CLI's.
+	"no-notices":                passedOver(noTelemetry),
+	"notices":                   passedOver(noTelemetry),
+	"no-asset-parallelism":      passedOver("assets are published side by side, and images one at a time"),
+	"asset-parallelism":         passedOver("assets are always published side by side"),
+	"no-asset-prebuild":         passedOver("an image is built when its stack is deployed"),
+	"no-change-set":             passedOver("a plan is always made without a change set"),
+	"change-set":                passedOver("a plan shows replacements without a change set"),
+	"change-set-name":           passedOverWithValue("unfold makes no change set"),
+	"context-lines":             passedOverWithValue("a plan shows each changed value by its path"),
+	"toolkit-stack-name":        passedOverWithValue("unfold needs no CDK bootstrap"),
+	"unstable":                  passedOverWithValue("no command needs it"),
+	"asset-prebuild":            refused("run `unfold publish-assets` first"),
+	"hotswap":                   refused("every deploy goes straight to the services, so use `unfold deploy`, or `unfold watch`"),
+	"hotswap-fallback":          refused("every deploy goes straight to the services, so use `unfold deploy`, or `unfold watch`"),
+	"watch":                     refused("use `unfold watch`"),
+	"logs":                      refused("use `unfold watch` or `unfold logs`"),
+	"method":                    refused(noChangeSets),
+	"m":                         refused(noChangeSets),
+	"execute":                   refused(noChangeSets),
+	"no-execute":                refused(noChangeSets),
+	"import-existing-resources": refused("use `unfold state import`, or `unfold adopt` for a whole stack"),
+	"r":                         refused("unfold uses no execution role; use --role-arn to assume a role"),
+	"j":                         refused("use --format json, or --json"),
+	"d":                         refused("use --json, which lists each stack's dependencies"),
+	"show-dependencies":         refused("use --json, which lists each stack's dependencies"),
+	"security-only":             refused("a plan lists IAM and security-group changes apart; in --json they are marked iam and securityGroup"),
+	"processed":                 refused("a plan always compares expanded templates; use `unfold expand` to see one"),
+	"include-moves":             refused("use `unfold refactor --dry-run`"),
+	"strict":                    refused("use `unfold validate --strict`"),
+	"ignore-errors":             refused("an error in a selected stack always stops the run; use --exclusively to select fewer"),
+	"no-validation":             refused("an error in a selected stack always stops the run; use --exclusively to select fewer"),
+	"trace":                     refused("use --verbose"),
+	"plugin":                    refused("unfold loads no plugin; use --profile with a credential_process"),
+	"p":                         refused("unfold loads no plugin; use --profile with a credential_process"),
+	"proxy":                     refused("set HTTPS_PROXY"),
+	"ca-bundle-path":            refused("set AWS_CA_BUNDLE"),
+	"ec2creds":                  refused("an instance's role is used whenever there are no other credentials"),
+	"build":                     refused(inCDKFile),
+	"build-exclude":             refused("use --exclusively to publish the assets of fewer stacks"),
+	"no-version-reporting":      refused(inCDKFile + ` as "versionReporting": false`),
+	"no-path-metadata":          refused(inCDKFile + ` as "pathMetadata": false`),
+	"no-asset-metadata":         refused(inCDKFile + ` as "assetMetadata": false`),
+	"no-staging":                refused(inCDKFile + ` as "staging": false`),
+	"version-reporting":         refused(inCDKFile + ` as "versionReporting"`),
+	"path-metadata":             refused(inCDKFile + ` as "pathMetadata"`),
+	"asset-metadata":            refused(inCDKFile + ` as "assetMetadata"`),
+	"staging":                   refused(inCDKFile + ` as "staging"`),
+
+	// Those of `cdk bootstrap`.
+	"trust":                             refused(noBootstrap),
+	"trust-for-lookup":                  refused(noBootstrap),
+	"cloudformation-execution-policies": refused(noBootstrap),
+	"custom-permissions-boundary":       refused(noBootstrap),
+	"qualifier":                         refused("unfold's stores serve every qualifier, so leave it out"),
+	"bootstrap-bucket-name":             refused("the asset bucket's name is fixed; use --state-bucket to name the other"),
+	"bootstrap-kms-key-id":              refused("change the default encryption of the buckets after they are made"),
+	"show-template":                     refused(noBootstrap),
+	"termination-protection":            refused("the stores belong to no stack, so leave it out"),
+}
+
+// otherToolsCommands says what to use in place of each command of the CDK CLI or the SAM CLI that unfold lacks.
+var otherToolsCommands = map[string]string{
+	"init":                 "use `cdk init` or `sam init`; unfold works in the project that it makes",
+	"build":                "`unfold deploy` builds what has changed; `unfold diff` builds and deploys nothing",
+	"package":              "use `unfold publish-assets` to upload, and `unfold expand` to see the packaged template",
+	"sync":                 "use `unfold watch`",
+	"remote":               "use `unfold invoke STACK FUNCTION`",
+	"traces":               "use `sam traces`, or `unfold logs`",
+	"publish":              "use `unfold publish-assets` for assets, or `sam publish` for the Serverless Application Repository",
+	"pipeline":             "use `unfold diff` and `unfold deploy --plan-digest` in a release job",
+	"local start-api":      "use `sam local start-api`, or `unfold local invoke`",
+	"local start-lambda":   "use `sam local start-lambda`, or `unfold local invoke`",
+	"local generate-event": "use `sam local generate-event`, and pass its file as --event",
+	"import":               "use `unfold state import` for a resource, or `unfold adopt` for a CloudFormation stack",
+	"orphan":               "use `unfold state orphan`",
+	"migrate":              "use `cdk migrate` to write an app, and `unfold adopt` to take its stack over",
+	"context":              "read or edit cdk.context.json, or use `cdk context`",
+	"metadata":             "use `unfold synth --format json`, or `cdk metadata`",
+	"flags":                "feature flags are context in cdk.json; use `cdk flags` to list them",
+	"doctor":               "use --verbose on the command that fails",
+	"diagnose":             "use `unfold state history` and `unfold state show`",
+	"docs":                 "use `unfold --help`",
+	"doc":                  "use `unfold --help`",
+	"notices":              noTelemetry,
+	"acknowledge":          noTelemetry,
+	"ack":                  noTelemetry,
+	"cli-telemetry":        noTelemetry,
+}

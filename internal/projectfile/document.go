@@ -1,0 +1,78 @@
+package projectfile
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// readDocument reads a TOML or YAML file whose top level is a table.
+func readDocument(path string) (map[string]any, error) {
+	value, err := readValue(path)
+	document, isTable := value.(map[string]any)
+	if err == nil && value != nil && !isTable {
+		err = fmt.Errorf("%s must hold sections of settings", path)
+	}
+	return document, err
+}
+
+// readValue reads a TOML, YAML or JSON file as maps, lists and strings. Every scalar becomes its text.
+func readValue(path string) (any, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	var value any
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".toml":
+		err = toml.Unmarshal(text, &value)
+		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, column := fault.Position()
+			path = fmt.Sprintf("%s:%d:%d", path, line, column)
+		}
+	case ".yaml", ".yml", ".json":
+		var root yaml.Node
+		if err = yaml.Unmarshal(text, &root); err == nil && root.Kind != 0 {
+			keepSpelling(&root)
+			err = root.Decode(&value)
+		}
+	default:
+		err = errors.New("its name must end in .toml, .yaml or .yml")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return scalarsAsText(value), nil
+}
+
+// keepSpelling makes YAML's scalars strings, so that 1.10 and 012345678901 stay as they were written.
+func keepSpelling(n *yaml.Node) {
+	if n.Kind == yaml.ScalarNode && n.Tag != "!!merge" && n.Tag != "!!null" {
+		n.Tag = "!!str"
+	}
+	for _, child := range n.Content {
+		keepSpelling(child)
+	}
+}
+
+func scalarsAsText(value any) any {
+	switch value := value.(type) {
+	case nil:
+		return nil
+	case map[string]any:
+		for key, member := range value {
+			value[key] = scalarsAsText(member)
+		}
+		return value
+	case []any:
+		for i, member := range value {
+			value[i] = scalarsAsText(member)
+		}
+		return value
+	}
+	return fmt.Sprint(value)
+}

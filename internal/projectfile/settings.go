@@ -1,0 +1,27 @@
+package projectfile
+
+// Approval says which deploys ask for consent. The values are the CDK CLI's.
+type Approval string
+
+// The levels of approval.
+const (
+	Never      Approval = "never"
+	AnyChange  Approval = "any-change"
+	Broadening Approval = "broadening"
+)
+
+// Settings is what a project's file says about deploying it. A zero field was not set.
+type Settings struct {
+	// File names where the settings were read, for messages.
+	File string
+
+	Profile, Region, StackName string
+	Template, OutputsFile      string
+	Approval                   Approval
+
+	NoRollback, NoLookups, DryRun bool
+	Parameters, Tags              map[string]string
+
+	// Warnings name the settings that would change a deploy under the project's own CLI, and have no effect here.
+	Warnings []string
+}
