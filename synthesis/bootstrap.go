@@ -30,8 +30,8 @@ func Bootstrap(ctx context.Context, session *awsx.Session) error {
 	return ensureRepository(ctx, session, name)
 }
 
-// ensureRepository makes a repository that the account's Lambda functions can pull from. A policy
-// that is already there is left alone.
+// ensureRepository makes a repository that the account's Lambda functions and EMR Serverless
+// applications can pull from. A policy that is already there is left alone.
 func ensureRepository(ctx context.Context, session *awsx.Session, name string) error {
 	id, err := session.Identity(ctx)
 	if err != nil {
@@ -45,7 +45,10 @@ func ensureRepository(ctx context.Context, session *awsx.Session, name string) e
 	if awsx.Is(err, "RepositoryPolicyNotFoundException") {
 		policy := fmt.Sprintf(`{"Version":"2012-10-17","Statement":[{"Sid":"LambdaPulls","Effect":"Allow",`+
 			`"Principal":{"Service":"lambda.amazonaws.com"},"Action":["ecr:BatchGetImage","ecr:GetDownloadUrlForLayer"],`+
-			`"Condition":{"StringLike":{"aws:sourceArn":"arn:%s:lambda:%s:%s:function:*"}}}]}`, id.Partition, session.Region(), id.Account)
+			`"Condition":{"StringLike":{"aws:sourceArn":"arn:%s:lambda:%s:%s:function:*"}}},`+
+			`{"Sid":"EMRServerlessPulls","Effect":"Allow","Principal":{"Service":"emr-serverless.amazonaws.com"},`+
+			`"Action":["ecr:BatchGetImage","ecr:GetDownloadUrlForLayer","ecr:DescribeImages"],`+
+			`"Condition":{"StringLike":{"aws:sourceArn":"arn:%[1]s:emr-serverless:%[2]s:%[3]s:/applications/*"}}}]}`, id.Partition, session.Region(), id.Account)
 		_, err = client.SetRepositoryPolicy(ctx, &ecr.SetRepositoryPolicyInput{RepositoryName: &name, PolicyText: &policy})
 	}
 	if err != nil {

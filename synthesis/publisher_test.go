@@ -3,6 +3,7 @@ package synthesis_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -188,6 +189,9 @@ func TestBootstrapCanBeRepeated(t *testing.T) {
 	}
 	equal(t, types, []string{"AWS::ECR::Repository", "AWS::S3::Bucket", "AWS::S3::BucketPolicy"})
 	equal(t, s.Calls.Count("ecr", "SetRepositoryPolicy"), 1)
+	policy := *must(ecr.NewFromConfig(s.Config).GetRepositoryPolicy(t.Context(), &ecr.GetRepositoryPolicyInput{RepositoryName: new(ourBucket)})).PolicyText
+	equal(t, json.Valid([]byte(policy)), true)
+	contains(t, policy, `"arn:aws:lambda:us-east-1:123456789012:function:*"`, `"arn:aws:emr-serverless:us-east-1:123456789012:/applications/*"`)
 }
 
 // BenchmarkGigabyteAsset reports the most memory that the process, sandbox included, holds while it

@@ -24,8 +24,8 @@ type invocation struct {
 	help, version bool
 	// notes are about flags of other tools that were passed over.
 	notes []string
-	// strays holds the arguments that directly follow a parameter's value. Each may be the rest of a
-	// secret that lacked its quotes, so an error must not repeat it.
+	// strays holds the arguments that may be a secret which lacked its flag or its quotes: the value
+	// of a KEY=VALUE, and a word that directly follows a parameter. An error must not repeat them.
 	strays []string
 }
 
@@ -145,7 +145,9 @@ func (in *invocation) readFlags(commands []*cli.Command, words []string) error {
 			return nil
 		case !isFlag(word):
 			in.arguments = append(in.arguments, word)
-			if afterParameter {
+			if _, value, isPair := strings.Cut(word, "="); isPair {
+				in.strays = append(in.strays, value)
+			} else if afterParameter {
 				in.strays = append(in.strays, word)
 			}
 		case fault == nil:

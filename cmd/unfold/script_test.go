@@ -1,9 +1,14 @@
 package main
 
 import (
+	"archive/zip"
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +27,7 @@ import (
 	"github.com/unfold/unfold/internal/sandbox/fault"
 	"github.com/unfold/unfold/internal/testkit"
 	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis"
 )
 
 func TestMain(m *testing.M) { os.Exit(testkit.WithBinary(m)) }
@@ -30,27 +36,42 @@ func TestMain(m *testing.M) { os.Exit(testkit.WithBinary(m)) }
 type account struct {
 	*testkit.Server
 	refused atomic.Pointer[[]string] // an operation and the reason to give
+	// registry, if set, is the one that ECR names.
+	registry atomic.Pointer[string]
+	// shown holds the keys of the assets that zips has printed.
+	shown map[string]bool
 }
 
 func accountOf(ts *testscript.TestScript) *account { return ts.Value("account").(*account) }
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+// runScripts runs the scripts in a folder, each with an account of its own and with more variables if given.
+func runScripts(t *testing.T, dir string, variables ...string) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
-			a := &account{}
+			a := &account{shown: map[string]bool{}}
 			a.Server = testkit.Start(t, fault.Inject(func(call fault.Call) fault.Fault {
+				if registry := a.registry.Load(); registry != nil && call.Operation == "GetAuthorizationToken" {
+					return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+						fmt.Fprintf(w, `{"authorizationData": [{"authorizationToken": "QVdTOng=", "proxyEndpoint": %q}]}`, *registry)
+					}
+				}
 				if refused := a.refused.Load(); refused != nil && (*refused)[0] == call.Operation {
 					return fault.Error(400, "InvalidParameter", (*refused)[1])
 				}
 				return nil
 			}))
 			env.Values["account"] = a
-			env.Vars = append(append(env.Vars, a.Env()...), "EXAMPLES="+filepath.Join(testkit.Root(t), "examples"))
+			env.Vars = append(append(env.Vars, a.Env()...), "EXAMPLES="+filepath.Join(testkit.Root(t), "examples"), "CDK_DOCKER=no-docker")
+			env.Vars = append(env.Vars, variables...)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "json": checkJSON, "capture": capture, "private": private,
+			"exits": exits, "json": checkJSON, "capture": capture, "private": private, "zips": zips, "lines": countLines,
+			// registry URL makes ECR name another registry than its own.
+			"registry": func(ts *testscript.TestScript, _ bool, args []string) { accountOf(ts).registry.Store(&args[0]) },
 			// account prints what exists.
 			"account": func(ts *testscript.TestScript, _ bool, _ []string) {
 				out := ts.Stdout()
@@ -168,5 +189,42 @@ func private(ts *testscript.TestScript, _ bool, args []string) {
 			fmt.Fprintln(out, ts.ReadFile(path))
 			return nil
 		}))
+	}
+}
+
+// zips [FOLDER] prints the names of the files in each zip that was published since it was last used,
+// a zip to a line, and unpacks them all into the folder.
+func zips(ts *testscript.TestScript, _ bool, args []string) {
+	a := accountOf(ts)
+	out := ts.Stdout()
+	bucket := synthesis.StoreName(testkit.Account, testkit.Region)
+	for _, key := range a.Objects(bucket) {
+		if a.shown[key] || !strings.HasSuffix(key, ".zip") {
+			continue
+		}
+		a.shown[key] = true
+		object, err := awsx.S3(awsx.FromConfig(a.Config)).GetObject(context.Background(), &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+		ts.Check(err)
+		data, err := io.ReadAll(object.Body)
+		ts.Check(errors.Join(err, object.Body.Close()))
+		files, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+		ts.Check(err)
+		var names []string
+		for _, f := range files.File {
+			names = append(names, f.Name)
+		}
+		fmt.Fprintln(out, strings.Join(names, " "))
+		if len(args) > 0 {
+			ts.Check(os.CopyFS(ts.MkAbs(args[0]), files))
+		}
+	}
+}
+
+// lines MOST checks that stdout has no more lines than that.
+func countLines(ts *testscript.TestScript, _ bool, args []string) {
+	most, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	if got := strings.Count(ts.ReadFile("stdout"), "\n"); got > most {
+		ts.Fatalf("stdout has %d lines", got)
 	}
 }

@@ -151,3 +151,40 @@ func TestASecondInterruptExitsAtOnce(t *testing.T) {
 		t.Fatalf("the exit code is %d", code)
 	}
 }
+
+func TestAHangupDoesNotStopARunUnderNohup(t *testing.T) {
+	p := newProject(t, "Resources: {A: {Type: AWS::SQS::Queue}, B: {Type: AWS::SQS::Queue, DependsOn: A}}")
+	cmd := exec.Command("sh", "-c", `trap "" HUP; exec unfold deploy -t app.yaml`)
+	cmd.Dir = p.dir
+	cmd.Env = p.command().Env
+	started := make(chan struct{})
+	p.onCall.Store(new(func(fault.Call) {
+		<-started
+		_ = cmd.Process.Signal(syscall.SIGHUP)
+	}))
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	close(started)
+	if code := exitCode(cmd.Wait()); code != exitOK || len(p.left()) != 2 {
+		t.Errorf("it exited with %d and left %v", code, p.left())
+	}
+}
+
+func TestAnAssemblyIsLockedUntilItsDeployEnds(t *testing.T) {
+	p := newProject(t, "Resources: {Queue: {Type: AWS::SQS::Queue}}")
+	const app = `cp app.yaml "$CDK_OUTDIR" && echo '{"version": "1", "artifacts": {"App": ` +
+		`{"type": "aws:cloudformation:stack", "properties": {"templateFile": "app.yaml"}}}}' >"$CDK_OUTDIR/manifest.json"`
+	codes := make(chan int, 2)
+	p.onCall.Store(new(func(call fault.Call) {
+		if call.Operation == "CreateQueue" {
+			codes <- exitCode(p.command("diff", "-a", app).Run())
+			codes <- exitCode(p.command("state", "list", "-a", app).Run())
+		}
+	}))
+	p.run(t, "deploy", "-a", app)
+	if diff, list := <-codes, <-codes; diff != exitLocked || list != exitOK {
+		t.Errorf("beside the deploy, diff exited with %d and state list with %d", diff, list)
+	}
+	p.run(t, "diff", "-a", app)
+}

@@ -24,7 +24,7 @@ var wordStart = regexp.MustCompile(`(.)([A-Z])`)
 func esbuildFlags(properties map[string]any) []string {
 	settings := map[string]any{"Target": "es2020", "Format": "cjs", "Minify": true}
 	maps.Copy(settings, properties)
-	flags := []string{"--bundle", "--platform=node"}
+	flags := []string{"--bundle", "--platform=node", "--outdir=."}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		flag := "--" + strings.ToLower(wordStart.ReplaceAllString(name, "$1-$2"))
 		switch value := settings[name]; {

@@ -41,7 +41,8 @@ type Progress struct {
 type count struct {
 	stack       string
 	done, total int
-	rollingBack bool
+	// failed says that a create or an update has failed, so any more steps undo the run.
+	failed, rollingBack bool
 }
 
 func (c *count) String() string {
@@ -62,7 +63,8 @@ func (p *Progress) countOf(stack string) *count {
 
 // expect takes a change to the number of steps. A step that proves needless counts as done.
 func (c *count) expect(e event.Event) {
-	if e.Action == "restore" && !c.rollingBack {
+	undoes := e.Action == "restore" || (e.Action == "delete" && c.failed)
+	if undoes && !c.rollingBack {
 		*c = count{stack: c.stack, rollingBack: true}
 	}
 	if e.Total < 0 {
@@ -129,6 +131,7 @@ func (p *Progress) Show(e event.Event) {
 		p.land(e)
 		count := p.countOf(e.Stack)
 		count.done++
+		count.failed = count.failed || (e.Kind == event.ResourceFailed && e.Action != "delete")
 		count.total = max(count.total, count.done)
 		verb, c, tail := strings.TrimSuffix(e.Action, "e")+"ed", green, ""
 		if e.Kind == event.ResourceFailed {

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -70,5 +71,37 @@ func TestTextStaysInItsMarkdownCell(t *testing.T) {
 	row := text[strings.Index(text, "| update"):strings.Index(text, "\n\nPlan digest")]
 	if strings.Count(row, "|") != 5 || strings.ContainsAny(row, "\n`[@") || strings.Contains(row, "<img") {
 		t.Errorf("the row is %q", row)
+	}
+}
+
+func TestATotalDoesNotJump(t *testing.T) {
+	p, out := window(80, 24, false)
+	done := func(kind event.Kind) { p.Show(event.Event{Kind: kind, Stack: "App", Subject: "R", Action: "create"}) }
+	start(p, "A", "B", "C", "D")
+	done(event.ResourceDone)
+	p.Show(event.Event{Kind: event.PhaseStarted, Stack: "Later", Action: "deploy", Total: 9})
+	p.Show(event.Event{Kind: event.PhaseStarted, Stack: "App", Action: "deploy", Total: -1})
+	done(event.ResourceFailed)
+	p.Show(event.Event{Kind: event.PhaseStarted, Stack: "App", Action: "delete", Total: 2})
+	done(event.ResourceDone)
+	if got := strings.Join(regexp.MustCompile(`\[.*?\]`).FindAllString(out.String(), -1), ""); got != "[1/4][3/4][undo 1/2]" {
+		t.Errorf("the counts are %s", got)
+	}
+}
+
+func TestLinesBreakBetweenWords(t *testing.T) {
+	for text, want := range map[string]string{
+		"  created the queue of orders":                 "  created the queue\n>of orders",
+		"\x1b[32mcreated\x1b[0m the queue is here":      "\x1b[32mcreated\x1b[0m the queue is\n>here",
+		"in AWS::ApiGateway::Deployment now":            "in AWS::ApiGateway::\n>Deployment now",
+		"東京東京東京 東京東京東京":                                 "東京東京東京\n>東京東京東京",
+		"OneWordThatIsLongerThanAnyLineAndHasNoBreaks.": "OneWordThatIsLonger\n>ThanAnyLineAndHasNo\n>Breaks.",
+	} {
+		if got := Wrap(text, ">", 20); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if got := fit("creating Orders AWS::DynamoDB::Table", 30); got != "creating Orders…" {
+		t.Errorf("got %q", got)
 	}
 }
