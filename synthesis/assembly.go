@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
 
 	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/internal/event"
@@ -52,13 +51,13 @@ type Stack struct {
 	// NameIsDefault says that a plain template's stack was given no name, and has its file's.
 	NameIsDefault bool
 
-	staged         bool                      // it is in a stage
-	plain          bool                      // it is from FromTemplate
-	outDir         string                    // the assembly's Dir
-	assetManifests []string                  // paths
-	bootstrapParam string                    // the SSM parameter that holds the version of CDK's bootstrap
-	unsupported    string                    // why it cannot be deployed, if so
-	latest         *atomic.Pointer[Prepared] // what Prepare last returned
+	staged         bool     // it is in a stage
+	plain          bool     // it is from FromTemplate
+	outDir         string   // the assembly's Dir
+	assetManifests []string // paths
+	bootstrapParam string   // the SSM parameter that holds the version of CDK's bootstrap
+	unsupported    string   // why it cannot be deployed, if so
+	latest         *lastPrepare
 }
 
 // Level says how much a Message matters.
@@ -132,7 +131,7 @@ func FromTemplate(path, stackName, outDir string) (*Assembly, error) {
 		outDir = defaultOutDir
 	}
 	return &Assembly{Dir: outDir, Stacks: []*Stack{{
-		ID: stackName, Name: stackName, TemplateFile: path, plain: true, outDir: outDir, NameIsDefault: nameIsDefault, latest: &atomic.Pointer[Prepared]{},
+		ID: stackName, Name: stackName, TemplateFile: path, plain: true, outDir: outDir, NameIsDefault: nameIsDefault, latest: &lastPrepare{},
 		Parameters: map[string]string{}, Tags: map[string]string{},
 	}}}, nil
 }

@@ -9,14 +9,31 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
+	"sync/atomic"
 )
 
-func (s *Stack) latestAssets() []*asset {
-	if s.latest == nil || s.latest.Load() == nil {
+// lastPrepare is what a stack remembers of its last [Stack.Prepare]. A stack that was made by hand has none.
+type lastPrepare struct {
+	prepared atomic.Pointer[Prepared]
+	sources  atomic.Pointer[[]string]
+}
+
+// Sources returns the local paths that a plain template named at its last [Stack.Prepare], even if
+// that failed: nested templates, snippets, and folders of code as they are before any build.
+func (s *Stack) Sources() []string {
+	if s.latest == nil || s.latest.sources.Load() == nil {
 		return nil
 	}
-	return s.latest.Load().assets
+	return slices.Clone(*s.latest.sources.Load())
+}
+
+func (s *Stack) latestAssets() []*asset {
+	if s.latest == nil || s.latest.prepared.Load() == nil {
+		return nil
+	}
+	return s.latest.prepared.Load().assets
 }
 
 // AssetSource says where the asset whose key or tag a text mentions comes from: a plain template's
@@ -35,7 +52,7 @@ func (s *Stack) ReadAsset(bucket, key string) ([]byte, bool) {
 	if len(s.latestAssets()) == 0 {
 		return nil, false
 	}
-	return s.latest.Load().ReadLocal(bucket, key)
+	return s.latest.prepared.Load().ReadLocal(bucket, key)
 }
 
 // Unpack writes into dir the files of the zip that is bound for a bucket and key, over any of the

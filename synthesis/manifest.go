@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/unfold/unfold/internal/projectfile"
 )
@@ -147,7 +146,7 @@ func (a *Assembly) readArtifact(dir, id string, art artifact, depth int) (stacks
 	s := &Stack{
 		ID: cmp.Or(art.DisplayName, id), Name: cmp.Or(p.StackName, id), Parameters: map[string]string{}, Tags: map[string]string{},
 		TerminationProtection: p.TerminationProtection, NotificationARNs: p.NotificationARNs, ConstructPaths: map[string]string{},
-		staged: depth > 0, outDir: a.Dir, bootstrapParam: p.BootstrapStackVersionSsmParameter, latest: &atomic.Pointer[Prepared]{},
+		staged: depth > 0, outDir: a.Dir, bootstrapParam: p.BootstrapStackVersionSsmParameter, latest: &lastPrepare{},
 	}
 	maps.Copy(s.Parameters, p.Parameters)
 	maps.Copy(s.Tags, p.Tags)

@@ -24,6 +24,8 @@ type packager struct {
 	env    template.Env
 	packed map[packKey]*asset
 	open   []os.FileInfo // the templates in progress, outermost first
+	// sources holds every local path that was named.
+	sources []string
 	// builder is made for the first build.
 	builder *build.Builder
 }
@@ -56,6 +58,9 @@ func (s slot) isLocal() bool { return s.node.Is(template.String) && isLocal(s.no
 func (s *Stack) preparePlain(ctx context.Context, env template.Env) (*Prepared, error) {
 	k := &packager{stack: s, env: env, packed: map[packKey]*asset{}}
 	p, err := k.template(ctx, s.TemplateFile, s.parameterValues)
+	if s.latest != nil {
+		s.latest.sources.Store(&k.sources)
+	}
 	switch _, buildFailed := errors.AsType[*build.FailedError](err); {
 	case err == nil:
 		return p, nil
@@ -170,11 +175,16 @@ func (f *templateFile) defaultCode() {
 	}
 }
 
+// path finds a local path that the template names, and notes it as a source.
 func (f *templateFile) path(written string) string {
-	if filepath.IsAbs(written) {
-		return written
+	path := written
+	if !filepath.IsAbs(written) {
+		path = filepath.Join(f.dir, filepath.FromSlash(written))
 	}
-	return filepath.Join(f.dir, filepath.FromSlash(written))
+	if !slices.Contains(f.packager.sources, path) {
+		f.packager.sources = append(f.packager.sources, path)
+	}
+	return path
 }
 
 // pack replaces a local path with the place of its asset. It returns only a failed build: other faults are noted.

@@ -23,8 +23,10 @@ type buildJob struct {
 	resource resource
 	// source is the node that holds the local path.
 	source *template.Node
-	spec   build.Spec
-	need   build.Need
+	// label is that path as the user would reach it.
+	label string
+	spec  build.Spec
+	need  build.Need
 
 	asset *asset
 	err   error
@@ -91,7 +93,7 @@ func (k *packager) sharedBuilder() (*build.Builder, error) {
 }
 
 func (f *templateFile) builtAsset(job *buildJob, files *archive.Source) (*asset, error) {
-	a := f.packager.newAsset(f.path(job.source.Text))
+	a := f.packager.newAsset(job.label)
 	a.content = files
 	a.file.Packaging = "zip"
 	return a, a.nameByContent(".zip")
@@ -140,7 +142,7 @@ func (f *templateFile) buildJob(ctx context.Context, r resource, s slot) *buildJ
 	case said.unknown != nil && r.asksForBuild() && f.packager.stack.Packaging.Builds != ShipSources:
 		f.faults.Errorf(said.unknown.Pos, "the build of %s depends on this value, which is not known before the deploy", r.id)
 	case need.Method != build.None && (said.unknown == nil || r.asksForBuild()):
-		return &buildJob{resource: r, source: s.node, spec: spec, need: need}
+		return &buildJob{resource: r, source: s.node, label: dir, spec: spec, need: need}
 	case unbuilt == "" || spec.Metadata["SkipBuild"] == true:
 	case r.isLayer():
 		f.prepared.Warnings.Warnf(s.node.Pos, "%s needs a build, by its %s, but a layer is built only if its Metadata has a BuildMethod", s.node.Text, unbuilt)

@@ -35,7 +35,7 @@ type Prepared struct {
 func (s *Stack) Prepare(ctx context.Context, env template.Env) (*Prepared, error) {
 	p, err := s.prepare(ctx, env)
 	if err == nil && s.latest != nil {
-		s.latest.Store(p)
+		s.latest.prepared.Store(p)
 	}
 	return p, err
 }

@@ -104,6 +104,14 @@ Resources:
 	}
 }
 
+func TestSourcesAreKnownEvenWhenOneIsAbsent(t *testing.T) {
+	dir := folder(t, files{"app.yaml": "Resources: {L: {Type: AWS::Lambda::LayerVersion, Properties: {Content: ../absent}}}"})
+	stack := must(synthesis.FromTemplate(filepath.Join(dir, "app.yaml"), "", "")).Stacks[0]
+	_, err := prepare(t, stack)
+	failsWith[*synthesis.InputError](t, err, "does not exist")
+	equal(t, stack.Sources(), []string{filepath.Join(dir, "..", "absent")})
+}
+
 func TestOurOwnFoldersAreNotCode(t *testing.T) {
 	code := func(more files) string {
 		more["app.yaml"] = "Resources: {F: {Type: AWS::Serverless::Function, Properties: {Handler: h}}}"

@@ -31,7 +31,10 @@ func (p *program) stacks(c *cli.Context, adjust func(*deployment.Options)) (*dep
 	return d, stacks, err
 }
 
-func (p *program) deploy(c *cli.Context) error {
+func (p *program) deploy(c *cli.Context) error { return p.deployWith(c, func(*deployment.Options) {}) }
+
+// deployWith deploys with options that adjust has had the last word on.
+func (p *program) deployWith(c *cli.Context, adjust func(*deployment.Options)) error {
 	if c.Bool("dry-run") {
 		return p.diff(c)
 	}
@@ -44,7 +47,10 @@ func (p *program) deploy(c *cli.Context) error {
 		return err
 	}
 	gate := &approval{program: p, flags: c, level: projectfile.Approval(level)}
-	d, stacks, err := p.stacks(c, gate.install)
+	d, stacks, err := p.stacks(c, func(opts *deployment.Options) {
+		gate.install(opts)
+		adjust(opts)
+	})
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"unicode/utf8"
 
 	"github.com/unfold/unfold/internal/textfile"
@@ -18,9 +19,17 @@ func position(path string, text []byte, offset int) string {
 	return fmt.Sprintf("%s:%d:%d", path, bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n'))
 }
 
-// readText refuses a file in another encoding, whose letters a JSON parser would silently replace.
 func readText(path string) ([]byte, error) {
-	text, err := textfile.Read(path)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return decodeText(path, data)
+}
+
+// decodeText refuses a file in another encoding, whose letters a JSON parser would silently replace.
+func decodeText(path string, data []byte) ([]byte, error) {
+	text, err := textfile.Decode(data)
 	for offset := 0; err == nil && offset < len(text); {
 		r, size := utf8.DecodeRune(text[offset:])
 		if r == 0 || (r == utf8.RuneError && size == 1) {
@@ -33,7 +42,16 @@ func readText(path string) ([]byte, error) {
 
 // ReadJSON decodes a file, and words a fault with its line and column.
 func ReadJSON(path string, into any) error {
-	text, err := readText(path)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return DecodeJSON(path, data, into)
+}
+
+// DecodeJSON is [ReadJSON] for a file that has been read already.
+func DecodeJSON(path string, data []byte, into any) error {
+	text, err := decodeText(path, data)
 	if err != nil {
 		return err
 	}
