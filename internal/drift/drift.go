@@ -15,6 +15,8 @@ import (
 	"sync"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/memo"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/internal/redact"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
@@ -78,14 +80,20 @@ type Checker struct {
 	opts    Options
 	reading chan struct{}
 
-	mu      sync.Mutex
-	schemas map[string]func() (*Schema, error)
-	others  func() ([]*state.Record, error)
+	schemas memo.Map[string, *Schema]
+	// others holds one entry: the records of the other stacks.
+	others memo.Map[struct{}, otherStacks]
+}
+
+// otherStacks is the records that could be read, and why the rest could not.
+type otherStacks struct {
+	records []*state.Record
+	err     error
 }
 
 // New makes no call.
 func New(opts Options) *Checker {
-	return &Checker{opts: opts, reading: make(chan struct{}, parallelReads), schemas: map[string]func() (*Schema, error){}}
+	return &Checker{opts: opts, reading: make(chan struct{}, parallelReads)}
 }
 
 // Stack checks the live resources of a stack and of those nested in it, in parallel. The results are ordered by address.
@@ -134,21 +142,25 @@ func (c *Checker) check(ctx context.Context, record *state.Record, res *state.Re
 	if err != nil {
 		return err
 	}
-	schema := func() (*Schema, error) { return &Schema{root: source.shape}, nil }
-	if source.needsSchema {
-		schema = c.schema(ctx, res.Type)
-	}
-	c.reading <- struct{}{}
-	models, err := source.read(ctx, c.opts.Session, res)
-	<-c.reading
+	var models []model
+	schema := &Schema{root: source.shape}
+	err = parallel.All(
+		func() (err error) {
+			c.reading <- struct{}{}
+			defer func() { <-c.reading }()
+			models, err = source.read(ctx, c.opts.Session, res)
+			return err
+		},
+		func() (err error) {
+			if source.needsSchema {
+				schema, err = c.schema(ctx, res.Type)
+			}
+			return err
+		})
 	if err != nil {
 		return err
 	}
-	described, err := schema()
-	if err != nil {
-		return err
-	}
-	return c.judge(ctx, record, res, described, models, result)
+	return c.judge(ctx, record, res, schema, models, result)
 }
 
 // judge compares a resource with what was read of it. Its error says what it could not compare.
@@ -189,22 +201,14 @@ func (c *Checker) judge(ctx context.Context, record *state.Record, res *state.Re
 	return searchErr
 }
 
-// schema starts to read a type's schema, once, and returns the function that waits for it.
-func (c *Checker) schema(ctx context.Context, typeName string) func() (*Schema, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.schemas[typeName] == nil {
-		read := sync.OnceValues(func() (*Schema, error) {
-			document, err := c.opts.Schema(ctx, typeName)
-			if err != nil {
-				return nil, err
-			}
-			return ParseSchema(document)
-		})
-		c.schemas[typeName] = read
-		go func() { _, _ = read() }()
-	}
-	return c.schemas[typeName]
+func (c *Checker) schema(ctx context.Context, typeName string) (*Schema, error) {
+	return c.schemas.Get(typeName, func() (*Schema, error) {
+		document, err := c.opts.Schema(ctx, typeName)
+		if err != nil {
+			return nil, err
+		}
+		return ParseSchema(document)
+	})
 }
 
 // search looks for a resource in a record, and then in those of the other stacks.
@@ -215,18 +219,15 @@ func (c *Checker) search(ctx context.Context, record *state.Record, matches func
 	if found := holds(record); found || c.opts.OtherStacks == nil {
 		return found, nil
 	}
-	c.mu.Lock()
-	if c.others == nil {
-		c.others = sync.OnceValues(func() ([]*state.Record, error) { return c.opts.OtherStacks(ctx) })
-	}
-	others := c.others
-	c.mu.Unlock()
-	records, err := others()
-	if slices.ContainsFunc(records, holds) {
+	others, _ := c.others.Get(struct{}{}, func() (otherStacks, error) {
+		records, err := c.opts.OtherStacks(ctx)
+		return otherStacks{records, err}, nil
+	})
+	if slices.ContainsFunc(others.records, holds) {
 		return true, nil
 	}
-	if err != nil {
-		return false, fmt.Errorf("looking for another stack that writes to it: %w", err)
+	if others.err != nil {
+		return false, fmt.Errorf("looking for another stack that writes to it: %w", others.err)
 	}
 	return false, nil
 }

@@ -131,7 +131,7 @@ func TestEditsToWhatAWSReadBackAreFound(t *testing.T) {
 	edits, missed := 0, 0
 	for place, read := range reads {
 		record, res := read.record(place)
-		schema, err := checker.schema(t.Context(), read.Type)()
+		schema, err := checker.schema(t.Context(), read.Type)
 		models, _ := parseModel(new(string(read.Live)))
 		if err != nil || len(read.Drifted) > 0 {
 			continue
