@@ -2,7 +2,18 @@ package main
 
 import "github.com/urfave/cli/v2"
 
-// loopCommands are those that serve the loop of editing and trying code.
+// loopCommands are those that serve the loop of editing and trying code, and that look at what is deployed.
 func (p *program) loopCommands() []*cli.Command {
-	return nil
+	command := p.newCommand
+	event := &cli.StringFlag{Name: "event", Aliases: []string{"e"}, Usage: "a JSON `FILE` to pass to the function, or - for stdin (default: {})"}
+	return []*cli.Command{
+		command("watch", "[STACK…]", "deploy on each change to the sources, and show the functions' logs", "unfold watch Api", p.watch,
+			deployFlags(), flags(boolFlag("no-logs", "do not show the functions' logs"))),
+		command("logs", "STACK [RESOURCE…]", "print the logs of a stack's functions and state machines", "unfold logs Api Worker --since 1h --follow", p.logs,
+			sourceFlags(), flags(
+				&cli.StringFlag{Name: "since", Usage: "start this `TIME` ago, such as 90s, 1h or 2d, or at a date and time (default: 10m)"},
+				switchFlag("follow", "go on printing entries as they arrive", "f"))),
+		command("invoke", "STACK FUNCTION", "call a deployed function", "unfold invoke Api Worker --event event.json", p.invoke,
+			sourceFlags(), flags(event)),
+	}
 }

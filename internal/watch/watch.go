@@ -37,6 +37,8 @@ type Watcher struct {
 	err     error
 	// idleSince is when the caller began to wait. It is zero while the caller is busy.
 	idleSince time.Time
+	// busySince is when the caller last went to read the sources.
+	busySince time.Time
 }
 
 // New starts to watch. Close the watcher when it is no longer needed.
@@ -51,6 +53,7 @@ func New(sources Sources) (*Watcher, error) {
 		w.Close()
 		return nil, err
 	}
+	w.setIdle(false)
 	return w, nil
 }
 
@@ -60,23 +63,33 @@ func (w *Watcher) Close() {
 	<-w.stopped
 }
 
-// SetSources changes what is watched.
+// SetSources changes what is watched. A file that is new to it counts as changed if it was
+// saved while the caller was busy.
 func (w *Watcher) SetSources(sources Sources) error {
 	f, err := newFilter(sources)
 	if err != nil {
 		return err
 	}
 	w.mu.Lock()
-	same := f.equal(w.filter)
+	earlier, busySince := w.filter, w.busySince
 	w.filter = f
 	w.mu.Unlock()
-	if same {
+	if f.equal(earlier) {
 		return nil
 	}
+	missed := func(file string) bool {
+		if busySince.IsZero() || earlier.isSource(file) {
+			return false
+		}
+		info, err := os.Stat(file)
+		return err == nil && !info.IsDir() && info.ModTime().After(busySince)
+	}
 	for _, root := range f.roots() {
-		if _, err := w.addTree(root, f); err != nil {
+		files, err := w.addTree(root, f)
+		if err != nil {
 			return err
 		}
+		w.publish(slices.DeleteFunc(append(files, root), func(file string) bool { return !missed(file) }), nil)
 	}
 	for _, file := range f.paths { // An editor may replace a file, so its folder is what is watched.
 		if err := w.addFolder(filepath.Dir(file)); err != nil {
@@ -88,8 +101,8 @@ func (w *Watcher) SetSources(sources Sources) error {
 
 // Next waits until something has changed since it last returned, and returns the paths, sorted.
 func (w *Watcher) Next(ctx context.Context) ([]string, error) {
-	w.setIdleSince(time.Now())
-	defer w.setIdleSince(time.Time{})
+	w.setIdle(true)
+	defer w.setIdle(false)
 	for {
 		select {
 		case <-ctx.Done():
@@ -102,10 +115,15 @@ func (w *Watcher) Next(ctx context.Context) ([]string, error) {
 	}
 }
 
-func (w *Watcher) setIdleSince(t time.Time) {
+func (w *Watcher) setIdle(idle bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.idleSince = t
+	if idle {
+		w.idleSince = time.Now()
+	} else {
+		w.idleSince = time.Time{}
+		w.busySince = time.Now()
+	}
 }
 
 func (w *Watcher) take() ([]string, error) {
@@ -250,6 +268,9 @@ func (w *Watcher) addTree(root string, f *filter) (files []string, err error) {
 		dir := pending[0]
 		target, err := filepath.EvalSymlinks(dir)
 		if err != nil || entered[target] || !f.mayHoldSources(dir) {
+			continue
+		}
+		if info, err := os.Stat(target); err != nil || !info.IsDir() {
 			continue
 		}
 		entered[target] = true

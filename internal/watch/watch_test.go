@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,4 +111,14 @@ func TestABuildThatRewritesItsOutputCausesNoLoop(t *testing.T) {
 	p.expect("")
 	p.write("built again", "app.js")
 	p.expect("app.js")
+}
+
+func TestASaveIsNotLostBeforeItsFolderIsKnown(t *testing.T) {
+	p := start(t, Sources{}, "../shared/old.py")
+	p.write("saved during the first deploy", "../shared/new.py")
+	saved := time.Now().Add(time.Second) // A file's own time stamp may lag the clock.
+	if err := errors.Join(os.Chtimes("../shared/new.py", saved, saved), p.watcher.SetSources(Sources{Paths: []string{"../shared"}})); err != nil {
+		t.Fatal(err)
+	}
+	p.expect("../shared/new.py")
 }

@@ -13,6 +13,7 @@ import (
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unfold/unfold/internal/awsx"
@@ -28,7 +29,9 @@ type SweepOptions struct {
 	// OlderThan is taken as it is: zero means any age. See [DefaultSweepAge].
 	OlderThan time.Duration
 	DryRun    bool
-	// Confirm is shown what is about to be deleted, if anything is. Its error stops
+	// StateBucket, if set, is searched for uploads in place of each region's default one.
+	StateBucket string
+	// Confirm is shown the stacks that are about to be deleted, or whose uploads are. Its error stops
 	// the sweep with nothing deleted. It may be nil.
 	Confirm func([]SweptStack) error
 }
@@ -58,22 +61,37 @@ type SweptStack struct {
 // SweepReport is the result of a sweep.
 type SweepReport struct {
 	// Stacks are sorted by region and name.
-	Stacks []SweptStack `json:"stacks"`
+	Stacks  []SweptStack  `json:"stacks"`
+	Uploads []SweptUpload `json:"uploads,omitempty"`
 	// Unlisted holds the reason for each region that could not be listed in full.
 	Unlisted map[string]string `json:"unlistedRegions,omitempty"`
 }
 
 // Sweep deletes stranded throwaway stacks: those that have [StackPrefix], are in
-// REVIEW_IN_PROGRESS, are old enough and hold no resource. It goes on past a
-// failure. It always returns a report, and an error too if anything failed.
+// REVIEW_IN_PROGRESS, are old enough and hold no resource. It also deletes the uploads
+// of that age. It goes on past a failure.
+// It always returns a report, and an error too if anything failed.
 func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*SweepReport, error) {
 	regions := slices.Compact(slices.Sorted(slices.Values(opts.Regions)))
 	if len(regions) == 0 {
 		regions = []string{session.Region()}
 	}
-	found, failures := make([][]SweptStack, len(regions)), make([]error, len(regions))
-	inParallel(len(regions), func(i int) { found[i], failures[i] = listInReview(ctx, session.InRegion(regions[i]), opts.OlderThan) })
-	report := &SweepReport{Stacks: append([]SweptStack{}, slices.Concat(found...)...), Unlisted: map[string]string{}}
+	report := &SweepReport{Stacks: []SweptStack{}, Unlisted: map[string]string{}}
+	caller, err := session.InRegion(regions[0]).Identity(ctx)
+	if err != nil {
+		return report, err
+	}
+	found := make([][]SweptStack, len(regions))
+	uploads := make([][]SweptUpload, len(regions))
+	failures := make([]error, len(regions))
+	inParallel(len(regions), func(i int) {
+		regional := session.InRegion(regions[i])
+		if found[i], failures[i] = listInReview(ctx, regional, opts.OlderThan); failures[i] == nil {
+			uploads[i], failures[i] = findUploads(ctx, regional, caller.Account, opts)
+		}
+	})
+	report.Stacks = append(report.Stacks, slices.Concat(found...)...)
+	report.Uploads = slices.Concat(uploads...)
 	for i, err := range failures {
 		if err != nil {
 			report.Unlisted[regions[i]] = awsx.Explain(err)
@@ -93,6 +111,11 @@ func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*Swee
 	}
 	step(func(s *SweptStack, client *cloudformation.Client) error { return s.checkEmpty(ctx, client) })
 	doomed := slices.DeleteFunc(slices.Clone(report.Stacks), func(s SweptStack) bool { return s.Outcome != WouldDelete })
+	for _, u := range report.Uploads {
+		if u.Outcome == WouldDelete && !slices.ContainsFunc(doomed, func(s SweptStack) bool { return s.Name == u.Name }) {
+			doomed = append(doomed, u.SweptStack)
+		}
+	}
 	if !opts.DryRun && len(doomed) > 0 {
 		if opts.Confirm != nil {
 			if err := opts.Confirm(doomed); err != nil {
@@ -100,6 +123,11 @@ func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*Swee
 			}
 		}
 		step(func(s *SweptStack, client *cloudformation.Client) error { return s.delete(ctx, client) })
+		inParallel(len(report.Uploads), func(i int) {
+			if u := &report.Uploads[i]; u.Outcome == WouldDelete {
+				u.delete(ctx, session, caller.Account)
+			}
+		})
 	}
 	if ctx.Err() != nil {
 		return report, context.Cause(ctx)
@@ -107,6 +135,11 @@ func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*Swee
 	for _, s := range report.Stacks {
 		if s.Outcome == Failed {
 			failures = append(failures, fmt.Errorf("%s in %s: %s", s.Name, s.Region, s.Reason))
+		}
+	}
+	for _, u := range report.Uploads {
+		if u.Outcome == Failed {
+			failures = append(failures, fmt.Errorf("the upload of %s in the bucket %s: %s", u.Name, u.Bucket, u.Reason))
 		}
 	}
 	return report, errors.Join(failures...)
@@ -121,6 +154,14 @@ func inParallel(n int, do func(i int)) {
 	_ = group.Wait()
 }
 
+// serverTime returns the present, by AWS's clock if ours runs ahead, since a live run's things would then look old.
+func serverTime(reply middleware.Metadata) time.Time {
+	if theirs, ok := awsmiddleware.GetServerTime(reply); ok && time.Since(theirs) > time.Minute {
+		return theirs
+	}
+	return time.Now()
+}
+
 // listInReview returns what it has found even beside an error.
 func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Duration) (found []SweptStack, err error) {
 	pages := cloudformation.NewListStacksPaginator(cfn(session), &cloudformation.ListStacksInput{
@@ -130,11 +171,7 @@ func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Dur
 		if err != nil {
 			return found, err
 		}
-		// If our clock runs ahead of AWS's, a live run's stack would look old.
-		now := time.Now()
-		if theirs, ok := awsmiddleware.GetServerTime(page.ResultMetadata); ok && now.Sub(theirs) > time.Minute {
-			now = theirs
-		}
+		now := serverTime(page.ResultMetadata)
 		for _, summary := range page.StackSummaries {
 			s := SweptStack{Region: session.Region(), Name: aws.ToString(summary.StackName), ID: aws.ToString(summary.StackId),
 				Created: aws.ToTime(summary.CreationTime), Outcome: WouldDelete}

@@ -18,7 +18,9 @@ import (
 // not make. It lasts as long as the stack.
 func (r record) ownBucket() string { return r.Name + "-" + r.Account }
 
-func (r record) uploadKey() string { return "macro-uploads/" + r.Name + ".json" }
+const uploadFolder = "macro-uploads/"
+
+func (r record) uploadKey() string { return uploadFolder + r.Name + ".json" }
 
 // upload puts the template in the first bucket that takes it, and returns its URL.
 func (t *throwaway) upload(ctx context.Context, body []byte, env template.Env) (url string, err error) {
@@ -61,7 +63,7 @@ func outOfReach(err error) bool {
 func (t *throwaway) deleteUploads() (err error) {
 	for _, bucket := range t.uploads {
 		err = errors.Join(err, t.persist(func(ctx context.Context) error {
-			err := t.deleteUpload(ctx, bucket)
+			err := t.deleteUpload(ctx, t.opts.Session, bucket)
 			// A record lists the buckets that its run might use, some of which it could not.
 			if err == nil || awsx.Is(err, "NoSuchBucket") || t.inherited && bucket != t.ownBucket() && outOfReach(err) {
 				return nil
@@ -73,19 +75,19 @@ func (t *throwaway) deleteUploads() (err error) {
 }
 
 // deleteUpload goes by versions: the state bucket keeps them, and a retried upload makes several.
-func (t *throwaway) deleteUpload(ctx context.Context, bucket string) error {
-	client := awsx.S3(t.opts.Session)
-	out, err := client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{Bucket: &bucket, Prefix: aws.String(t.uploadKey()), ExpectedBucketOwner: &t.Account})
+func (r record) deleteUpload(ctx context.Context, session *awsx.Session, bucket string) error {
+	client := awsx.S3(session)
+	out, err := client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{Bucket: &bucket, Prefix: aws.String(r.uploadKey()), ExpectedBucketOwner: &r.Account})
 	if err != nil {
 		return err
 	}
 	for _, v := range out.Versions {
-		if _, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: v.Key, VersionId: v.VersionId, ExpectedBucketOwner: &t.Account}); err != nil {
+		if _, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: v.Key, VersionId: v.VersionId, ExpectedBucketOwner: &r.Account}); err != nil {
 			return err
 		}
 	}
-	if bucket == t.ownBucket() {
-		_, err = client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &bucket, ExpectedBucketOwner: &t.Account})
+	if bucket == r.ownBucket() {
+		_, err = client.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &bucket, ExpectedBucketOwner: &r.Account})
 	}
 	return err
 }

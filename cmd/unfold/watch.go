@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/projectfile"
+	"github.com/unfold/unfold/internal/view"
+	"github.com/unfold/unfold/internal/watch"
+)
+
+// watch runs an ordinary deploy for each burst of changes. Between them it holds no lock.
+func (p *program) watch(c *cli.Context) error {
+	if !hasApp(c) && c.String("template") == "" {
+		return usagef("there is nothing to watch here: give --app or --template")
+	}
+	sources, err := p.watchedSources(c)
+	if err != nil {
+		return err
+	}
+	watcher, err := watch.New(sources)
+	if err != nil {
+		return usageError{err}
+	}
+	defer watcher.Close()
+	logs, err := p.followStacks(c)
+	if err != nil {
+		return err
+	}
+	defer logs.stop()
+
+	for {
+		if err := p.watchRound(c, logs); c.Err() != nil {
+			return err
+		}
+		// The project may now have other sources. If its settings cannot be read, the old ones stay.
+		if sources, err = p.watchedSources(c); err == nil {
+			err = watcher.SetSources(sources)
+		}
+		if err != nil {
+			p.events.Warnf("", "%v", err)
+		}
+		p.events.Infof("", "watching for changes; Ctrl-C stops")
+		changed, err := watcher.Next(c.Context)
+		if c.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		p.events.Infof("", "%s changed", describePaths(changed))
+	}
+}
+
+// watchRound deploys once, and shows a failure unless it is an interruption.
+func (p *program) watchRound(c *cli.Context, logs *stackLogs) error {
+	logs.screen.Lock() // Entries wait, so that they cannot run into a plan or a question.
+	defer logs.screen.Unlock()
+	clear(p.fields)
+	err := p.round(func() error {
+		return p.deployWith(c, func(opts *deployment.Options) { opts.Confirm = p.askBeforeLosingData(opts.Confirm) })
+	})
+	if c.Err() != nil {
+		return err
+	}
+	if err != nil {
+		p.progress.Pause(func() { p.errors.Error(explain(err)) })
+	}
+	if p.json {
+		p.printRound(c.Context, err)
+	}
+	logs.setStacks(targetsOf(p.chosen))
+	return err
+}
+
+// printRound writes one line of JSON for a deploy.
+func (p *program) printRound(ctx context.Context, err error) {
+	line := map[string]any{"ok": err == nil, "stacks": p.fields["stacks"]}
+	if _, kind := classify(ctx, err); err != nil {
+		line["error"] = map[string]string{"kind": kind, "message": p.secrets.Text(explain(err))}
+	}
+	_, _ = p.stdout.Write(view.JSON(line, false))
+}
+
+type confirmFunc = func(context.Context, []*deployment.Report) error
+
+// askBeforeLosingData puts a deploy that destroys data to a person, whatever the flags say. A slip
+// in an editor is all that it takes to start one, and --yes was given before anyone knew of it.
+func (p *program) askBeforeLosingData(usual confirmFunc) confirmFunc {
+	return func(ctx context.Context, reports []*deployment.Report) (err error) {
+		shown := view.Describe(reports, p.secrets)
+		if !slices.ContainsFunc(shown, destroysData) {
+			return usual(ctx, reports)
+		}
+		what := "deploy of " + placesOf(reports) + " " + view.Risks(shown)
+		p.progress.Pause(func() {
+			p.log.Plan(shown)
+			if !atTerminal() {
+				err = usagef("this %s; watch does that only if asked at a terminal, so run `unfold deploy` for it", what)
+				return
+			}
+			var said string
+			if said, err = p.ask(ctx, "This "+what+". Go on? [y/N]"); err == nil && !strings.EqualFold(said, "y") && !strings.EqualFold(said, "yes") {
+				err = errors.New("stopped, since consent was not given")
+			}
+		})
+		return err
+	}
+}
+
+func destroysData(stack view.Stack) bool {
+	return slices.ContainsFunc(stack.Changes, func(step view.Step) bool { return step.DestroysData })
+}
+
+// patternList is one pattern or a list of them, as cdk.json allows.
+type patternList []string
+
+func (l *patternList) UnmarshalJSON(data []byte) error {
+	var one string
+	if json.Unmarshal(data, &one) == nil {
+		*l = patternList{one}
+		return nil
+	}
+	if json.Unmarshal(data, (*[]string)(l)) != nil {
+		return errors.New("watch.include and watch.exclude must each be a pattern, or a list of them")
+	}
+	return nil
+}
+
+// watchedSources says what the project is made of, as far as its last reading showed.
+func (p *program) watchedSources(c *cli.Context) (watch.Sources, error) {
+	sources := watch.Sources{Dir: ".", Paths: c.StringSlice("parameters-file"), Written: p.written(c)}
+	output := c.String("output")
+	if template := c.String("template"); template != "" {
+		sources.Dir = filepath.Dir(template)
+		sources.Paths = append(sources.Paths, template)
+		for _, stack := range p.chosen {
+			sources.Paths = append(sources.Paths, stack.Sources()...)
+		}
+	} else {
+		var settings struct {
+			Output string
+			Watch  struct{ Include, Exclude patternList }
+		}
+		if err := projectfile.ReadJSON("cdk.json", &settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return sources, usageError{err}
+		}
+		sources.Include = settings.Watch.Include
+		sources.Exclude = settings.Watch.Exclude
+		output = cmp.Or(output, settings.Output)
+		if info, err := os.Stat(c.String("app")); err == nil && info.IsDir() {
+			// Another program writes the assembly, and its manifest last.
+			sources.Paths = append(sources.Paths, filepath.Join(c.String("app"), "manifest.json"))
+			sources.Written = append(sources.Written, c.String("app"))
+		}
+	}
+	sources.Written = append(sources.Written, cmp.Or(output, "cdk.out"))
+	return sources, nil
+}
+
+func describePaths(paths []string) string {
+	first := paths[0]
+	if cwd, err := filepath.Abs("."); err == nil {
+		if relative, err := filepath.Rel(cwd, first); err == nil {
+			first = relative
+		}
+	}
+	if len(paths) == 1 {
+		return first
+	}
+	return fmt.Sprintf("%s and %d more", first, len(paths)-1)
+}
