@@ -29,14 +29,15 @@ func (p *Publisher) publishFile(ctx context.Context, session *awsx.Session, a *a
 		}
 		to.Owner = &id.Account
 	}
-	head, err := to.Client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &to.Bucket, Key: &to.Key, ExpectedBucketOwner: to.Owner})
-	// Without the right to list a bucket, a missing key is refused instead of reported.
-	// And a HEAD's 400 has no body: the upload will name the cause, or renew expired credentials.
-	if status := awsx.Status(err); err != nil && status != 404 && status != 400 && !awsx.Denied(err) {
-		return err
+	present, err := isPresent(ctx, to)
+	if present {
+		var lookAgain bool
+		if lookAgain, err = p.awaitCollection(ctx, session, a); lookAgain && err == nil {
+			present, err = isPresent(ctx, to)
+		}
 	}
-	if err == nil && aws.ToInt64(head.ContentLength) > 0 {
-		return nil
+	if present || err != nil {
+		return err
 	}
 	return p.report(a, func() error {
 		size, write, err := a.open(ctx)
@@ -59,6 +60,16 @@ func (p *Publisher) publishFile(ctx context.Context, session *awsx.Session, a *a
 		}
 		return send()
 	})
+}
+
+func isPresent(ctx context.Context, to upload.Target) (bool, error) {
+	head, err := to.Client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &to.Bucket, Key: &to.Key, ExpectedBucketOwner: to.Owner})
+	// Without the right to list a bucket, a missing key is refused instead of reported.
+	// And a HEAD's 400 has no body: the upload will name the cause, or renew expired credentials.
+	if status := awsx.Status(err); status == 404 || status == 400 || awsx.Denied(err) {
+		return false, nil
+	}
+	return err == nil && aws.ToInt64(head.ContentLength) > 0, err
 }
 
 // open returns the asset's rough size, and a function that writes it and can be called again.

@@ -22,6 +22,10 @@ import (
 type repositoryKey string
 
 func (p *Publisher) publishImage(ctx context.Context, session *awsx.Session, a *asset) error {
+	// Even a push must wait, since a new tag may share its image with one that is being deleted.
+	if _, err := p.awaitCollection(ctx, session, a); err != nil {
+		return err
+	}
 	client := awsx.Client(session, ecr.NewFromConfig)
 	switch err := a.findImage(ctx, client); {
 	case a.ours && awsx.Is(err, "RepositoryNotFoundException"):

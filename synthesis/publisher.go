@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/tree"
+	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis/internal/role"
 )
 
@@ -26,6 +28,10 @@ type Publisher struct {
 	memory  *semaphore.Weighted // bytes of upload buffers
 	checks  *semaphore.Weighted // assets in progress
 	builds  *semaphore.Weighted
+	// records holds the stacks' state, if that is known.
+	records *state.S3Store
+	// collected says that `unfold gc` has been at work of late.
+	collected atomic.Bool
 
 	mu      sync.Mutex
 	assets  map[place]*asset
@@ -196,6 +202,9 @@ func (p *Publisher) publish(ctx context.Context, a *asset) error {
 	}
 	defer p.checks.Release(1)
 	session, err := role.Assume(ctx, p.session.InRegion(a.region), p.events, a.role, a.roleOptions)
+	if err == nil {
+		err = p.register(ctx, session, a)
+	}
 	if err == nil && a.image {
 		err = p.publishImage(ctx, session, a)
 	} else if err == nil {

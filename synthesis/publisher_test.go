@@ -57,7 +57,7 @@ func TestAnAssetIsPublishedOnlyWhenNeededAndOnlyOnce(t *testing.T) {
 	contains(t, unzip(download(t, sessionOf(s), ourBucket, code.Get("S3Key").Text))["index.js"], "exports.handler")
 	s.Calls.Reset()
 	check(publish(t, s, p))
-	equal(t, []int{s.Calls.Count("s3", ""), s.Calls.Count("s3", "HeadObject"), s.Calls.Count("sts", "AssumeRole"), len(s.Objects(ourBucket))}, []int{1, 1, 0, 1})
+	equal(t, []int{s.Calls.Count("s3", ""), s.Calls.Count("s3", "HeadObject"), s.Calls.Count("sts", "AssumeRole"), len(s.Objects(ourBucket))}, []int{2, 1, 0, 1}) // The other call reads gc's gate.
 }
 
 func TestAStuckAssetHoldsUpOnlyItsUsers(t *testing.T) {

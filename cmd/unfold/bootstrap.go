@@ -19,12 +19,13 @@ type bootstrapped struct {
 	AssetStore  string `json:"assetStore"`
 }
 
-func (p *program) bootstrap(c *cli.Context) error {
+// environments reads arguments of the form aws://ACCOUNT/REGION. With none, it gives the default account and region.
+func (p *program) environments(c *cli.Context) (*deployment.Deployer, []deployment.Target, error) {
 	var targets []deployment.Target
 	for _, environment := range c.Args().Slice() {
 		match := environmentForm.FindStringSubmatch(environment)
 		if match == nil {
-			return usagef("%q does not read aws://ACCOUNT/REGION, such as aws://123456789012/eu-west-1", environment)
+			return nil, nil, usagef("%q does not read aws://ACCOUNT/REGION, such as aws://123456789012/eu-west-1", environment)
 		}
 		targets = append(targets, deployment.Target{Name: environment, Account: match[1], Region: match[2]})
 	}
@@ -32,6 +33,11 @@ func (p *program) bootstrap(c *cli.Context) error {
 		targets = []deployment.Target{{}}
 	}
 	d, err := p.deployer(c, "", nil)
+	return d, targets, err
+}
+
+func (p *program) bootstrap(c *cli.Context) error {
+	d, targets, err := p.environments(c)
 	if err != nil {
 		return err
 	}

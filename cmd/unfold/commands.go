@@ -79,6 +79,7 @@ func (p *program) deployCommands() []*cli.Command {
 				flags(timeFlag("older-than", "leave stacks younger than this `DURATION`", "15m"),
 					listFlag("regions", "the `REGIONS` to sweep, separated by commas (default: --region)"), yesFlag(), dryRunFlag())),
 		}},
+		p.gcCommand(),
 		command("completion", "bash|zsh|fish", "print a shell's completion script", `source <(unfold completion bash)`, p.completion),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/build"
 	"github.com/unfold/unfold/internal/dirlock"
+	"github.com/unfold/unfold/internal/gc"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/synthesis/macro"
@@ -55,7 +56,7 @@ func classify(ctx context.Context, err error) (code int, kind string) {
 		return exitFailed, "rolled-back"
 	case is[*deployment.MidwayError](err), is[*state.CorruptError](err):
 		return exitFailed, "failed"
-	case is[*state.LockedError](err), is[*dirlock.BusyError](err):
+	case is[*state.LockedError](err), is[*dirlock.BusyError](err), errors.Is(err, gc.ErrCollecting):
 		return exitLocked, "locked"
 	case is[*macro.Error](err):
 		return exitSynthesis, "macro"

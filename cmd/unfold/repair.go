@@ -108,8 +108,8 @@ func (p *program) sweep(c *cli.Context) error {
 		return err
 	}
 	var where string
-	opts := macro.SweepOptions{OlderThan: macro.DefaultSweepAge, DryRun: c.Bool("dry-run"), Confirm: func(stacks []macro.SweptStack) error {
-		return p.confirm(c, fmt.Sprintf("this deletes %d stranded expansion stacks in %s", len(stacks), where), func() {
+	opts := macro.SweepOptions{OlderThan: macro.DefaultSweepAge, DryRun: c.Bool("dry-run"), StateBucket: c.String("state-bucket"), Confirm: func(stacks []macro.SweptStack) error {
+		return p.confirm(c, fmt.Sprintf("this deletes what %d stranded expansions left in %s", len(stacks), where), func() {
 			for _, stack := range stacks {
 				p.log.Printf("%s %s\n", stack.Region, stack.Name)
 			}
@@ -139,10 +139,14 @@ func (p *program) sweep(c *cli.Context) error {
 	if len(report.Unlisted) > 0 {
 		p.result("unlistedRegions", report.Unlisted, nil)
 	}
+	p.result("uploads", append([]macro.SweptUpload{}, report.Uploads...), nil)
 	p.result("stacks", append([]macro.SweptStack{}, report.Stacks...), func() {
 		var rows [][]string
 		for _, stack := range report.Stacks {
 			rows = append(rows, []string{stack.Region, stack.Name, string(stack.Outcome), stack.Reason})
+		}
+		for _, upload := range report.Uploads {
+			rows = append(rows, []string{upload.Region, upload.Name + " (upload in " + upload.Bucket + ")", string(upload.Outcome), upload.Reason})
 		}
 		if len(rows) > 0 {
 			p.out.Table([]string{"REGION", "STACK", "OUTCOME", "REASON"}, rows)

@@ -1,0 +1,58 @@
+package synthesis
+
+import (
+	"context"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/gc"
+	"github.com/unfold/unfold/state"
+)
+
+// This file is a deploy's half of the protocol that package gc describes.
+
+type (
+	registrationKey string
+	// gateKey has the stack in it, because the gate must be read after each stack's lock is taken.
+	gateKey struct{ store, stack string }
+)
+
+// RecordedIn names the store that holds the state of the publisher's stacks, so that `unfold gc`
+// can find their records. Call it before anything is published.
+func (p *Publisher) RecordedIn(records *state.S3Store) { p.records = records }
+
+func ourStores(ctx context.Context, session *awsx.Session, a *asset) (gc.Stores, error) {
+	id, err := session.Identity(ctx)
+	return gc.Stores{Session: session, Account: id.Account, Name: a.store}, err
+}
+
+func (p *Publisher) register(ctx context.Context, session *awsx.Session, a *asset) error {
+	if !a.ours || p.records == nil {
+		return nil
+	}
+	return p.once(ctx, registrationKey(a.store), func() error {
+		stores, err := ourStores(ctx, session, a)
+		if err != nil {
+			return err
+		}
+		return stores.Register(ctx, p.records)
+	})
+}
+
+// awaitCollection returns once no collection can delete the asset. If lookAgain is set, one may have done so already.
+func (p *Publisher) awaitCollection(ctx context.Context, session *awsx.Session, a *asset) (lookAgain bool, err error) {
+	if !a.ours {
+		return false, nil
+	}
+	err = p.once(ctx, gateKey{a.store, a.stack}, func() error {
+		stores, err := ourStores(ctx, session, a)
+		if err != nil {
+			return err
+		}
+		collected, err := stores.AwaitGate(ctx, func() { p.events.Infof(a.stack, "waiting for `unfold gc` to finish with %s", a.store) })
+		if collected {
+			p.collected.Store(true)
+		}
+		return err
+	})
+	return p.collected.Load(), err
+}
