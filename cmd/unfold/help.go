@@ -10,6 +10,9 @@ import (
 	"github.com/unfold/unfold/internal/view"
 )
 
+// helpWidth is that of help which goes to no terminal.
+const helpWidth = 100
+
 // helpGroup is a heading of the help, with the names of the flags or commands under it.
 type helpGroup struct {
 	title string
@@ -38,7 +41,7 @@ var commandGroups = []helpGroup{
 // helpEntry is a flag or a command, as the help lists it.
 type helpEntry struct{ name, label, usage string }
 
-// helpPage lays help out for a width, which is 0 where lines are not wrapped.
+// helpPage lays help out for a width.
 type helpPage struct {
 	strings.Builder
 	width int
@@ -59,7 +62,7 @@ func (h *helpPage) section(title string, entries []helpEntry) {
 	}
 	lines := []string{title + ":"}
 	for _, e := range entries {
-		if h.width > 0 && h.width-column < 36 {
+		if h.width-column < 36 {
 			lines = append(lines, "  "+strings.TrimSpace(e.label), view.Wrap("      "+e.usage, "      ", h.width))
 		} else {
 			lines = append(lines, view.Wrap(fmt.Sprintf("  %-*s  %s", column, e.label, e.usage), strings.Repeat(" ", column+4), h.width))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/view"
 	"github.com/unfold/unfold/synthesis"
 )
 
@@ -105,6 +106,7 @@ func (p *program) choose(c *cli.Context, assembly *synthesis.Assembly, all, excl
 	stacks := make([]deployment.Stack, len(selected))
 	for i, stack := range selected {
 		stacks[i] = deployment.Stack{Stack: stack, Parameters: map[string]string{}, Tags: map[string]string{}}
+		p.progress.NameFrom(stack.Name, view.Origin{ID: stack.ID, ConstructPaths: stack.ConstructPaths})
 		for _, m := range stack.Messages {
 			switch m.Level {
 			case synthesis.LevelWarning:

@@ -87,7 +87,7 @@ func (p *program) dispatch(ctx context.Context, args []string) (err error) {
 	case err != nil:
 		return err
 	case p.invocation.help:
-		p.out.Printf("%s", helpText(app, p.invocation, p.out.Width()))
+		p.out.Printf("%s", helpText(app, p.invocation, cmp.Or(p.out.Width(), helpWidth)))
 		return nil
 	case p.invocation.version:
 		p.out.Printf("unfold version %s\n", versionText())

@@ -19,8 +19,16 @@ usage() {
 	exit 3
 }
 
-show_plan() {
+# A function whose code is the whole project must not ship these files, or saving a plan would change it.
+keep_out_of_zips() {
 	mkdir -p "$dir"
+	for name in /digest /plan.md /outputs.json; do
+		grep -qsxF "$name" "$dir/.unfoldignore" || printf '\n%s' "$name" >>"$dir/.unfoldignore"
+	done
+}
+
+show_plan() {
+	keep_out_of_zips
 	rm -f "$dir/digest" # a diff that fails must not leave an earlier approval behind
 	unfold diff --format markdown "$@" | tee "$dir/plan.md"
 	tail -n 1 "$dir/plan.md" | cut -s -d '`' -f 2 >"$dir/digest"
@@ -32,6 +40,7 @@ apply_plan() {
 		digest=$(<"$dir/digest")
 	fi
 	[[ -n $digest ]] || usage "no plan is approved: run the diff step, or set UNFOLD_PLAN_DIGEST"
+	keep_out_of_zips
 	rm -f "$dir/outputs.json"
 	# --yes consents to nothing but what the digest covers.
 	unfold deploy --yes --plan-digest "$digest" --outputs-file "$dir/outputs.json" "$@"

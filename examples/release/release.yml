@@ -1,4 +1,4 @@
-# Copy this file to .github/workflows/, and release.sh to the root of a CDK app.
+# Copy this file to .github/workflows/, and release.sh to the root of a CDK app. For a SAM project, drop `npm ci`.
 #
 # Set these repository variables:
 #   AWS_REGION

@@ -1,6 +1,7 @@
 package projectfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -33,6 +34,8 @@ func readValue(path string) (any, error) {
 		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := fault.Position()
 			path = fmt.Sprintf("%s:%d:%d", path, line, column)
+			lines := bytes.SplitAfterN(text, []byte("\n"), line)
+			err = withCause(err, text, len(text)-len(lines[len(lines)-1])+column-1)
 		}
 	case ".yaml", ".yml", ".json":
 		var root yaml.Node

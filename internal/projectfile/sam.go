@@ -2,6 +2,7 @@ package projectfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -65,6 +66,8 @@ func ReadSAM(path, environment string) (*Settings, error) {
 	s := &Settings{File: fmt.Sprintf("%s [%s]", path, environment)}
 	if others := environments(document); !found && len(others) > 0 {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s has no default environment; --config-env chooses one of: %s", path, strings.Join(others, ", ")))
+	} else if !found {
+		s.Warnings = append(s.Warnings, path+" holds no settings")
 	}
 	values := map[string]any{}
 	for _, command := range []string{"global", "deploy"} {
@@ -131,7 +134,9 @@ func (s *Settings) setSAM(values map[string]any, dir string) (err error) {
 		}
 		return value == "true" || value == "yes"
 	}
-	s.StackName = text("stack_name")
+	if s.StackName = text("stack_name"); s.StackName == "" && hasKey(values, "stack_name") {
+		return cmp.Or(err, errors.New("stack_name is empty"))
+	}
 	s.Region = text("region")
 	s.Profile = text("profile")
 	if s.Template = cmp.Or(text("template_file"), text("template")); s.Template != "" && !filepath.IsAbs(s.Template) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/unfold/unfold/internal/textfile"
@@ -61,9 +62,30 @@ func DecodeJSON(path string, data []byte, into any) error {
 	var offset int64
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		offset = syntax.Offset
+		err = withCause(err, text, int(offset)-1)
 	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		offset = mismatch.Offset
 		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "the document"), mismatch.Value)
 	}
 	return fmt.Errorf("%s: %w", position(path, text, int(offset)-1), err)
+}
+
+// withCause adds to a syntax error at an offset its usual cause, where the parser's own words would not show that.
+func withCause(err error, text []byte, offset int) error {
+	offset = max(0, min(offset, len(text)))
+	rest := string(text[offset:])
+	afterComma := bytes.HasSuffix(bytes.TrimSpace(text[:offset]), []byte(","))
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return errors.New("the file is empty")
+	case strings.HasPrefix(rest, "\u00a0"):
+		return errors.New("this is a no-break space; type an ordinary one")
+	case strings.HasPrefix(rest, "\r") && !strings.HasPrefix(rest, "\r\n"):
+		return errors.New("the line ends in a carriage return alone; save the file with LF or CRLF")
+	case strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*"):
+		return fmt.Errorf("%w; this format has no such comments", err)
+	case afterComma && strings.IndexAny(rest, "}]") == 0:
+		return fmt.Errorf("%w; remove the comma before it", err)
+	}
+	return err
 }

@@ -54,8 +54,8 @@ func (d *describer) constructPath(plan *analyzer.Plan, address state.Address) st
 }
 
 // shortPath drops from a construct path the stack, and the last part where that says nothing.
-func (d *describer) shortPath(full string) string {
-	short := strings.TrimPrefix(full, d.origin.ID+"/")
+func (o Origin) shortPath(full string) string {
+	short := strings.TrimPrefix(full, o.ID+"/")
 	return strings.TrimSuffix(strings.TrimSuffix(short, "/Resource"), "/Default")
 }
 

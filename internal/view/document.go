@@ -129,7 +129,7 @@ func (s *Stack) add(plan *analyzer.Plan, prefix string, d *describer) {
 		s.OutputChanges = append(s.OutputChanges, c)
 	}
 	for _, step := range plan.Steps {
-		d.names[step.Address] = d.shortPath(d.constructPath(plan, step.Address))
+		d.names[step.Address] = d.origin.shortPath(d.constructPath(plan, step.Address))
 	}
 	for _, step := range plan.Steps {
 		if step.Action == analyzer.Keep {

@@ -17,6 +17,8 @@ const (
 type grid struct {
 	heads []string
 	rows  []gridRow
+	// byPrincipal says that the last column can become headings, where the window has no room for it.
+	byPrincipal bool
 }
 
 type gridRow struct {
@@ -24,6 +26,15 @@ type gridRow struct {
 	cells   []string
 	// note is written under the row.
 	note string
+}
+
+// principal is the last cell. A role that has yet to be made is the same principal as its name.
+func (r gridRow) principal() string {
+	text := r.cells[len(r.cells)-1]
+	if name, isRef := strings.CutPrefix(text, "${"); isRef && strings.Index(name, "}") == len(name)-1 {
+		return strings.TrimSuffix(name, "}")
+	}
+	return text
 }
 
 func (r gridRow) mark() mark {
@@ -35,7 +46,7 @@ func (r gridRow) mark() mark {
 
 // grids returns the tables of a section's statements and rules. With brief set, actions share their service's name.
 func (s section) grids(brief bool) []grid {
-	statements := grid{heads: []string{"EFFECT", "ACTION", "RESOURCE", "PRINCIPAL"}}
+	statements := grid{heads: []string{"EFFECT", "ACTION", "RESOURCE", "PRINCIPAL"}, byPrincipal: true}
 	rules := grid{heads: []string{"GROUP", "WAY", "TRAFFIC", "PEER"}}
 	for _, step := range s.steps {
 		for _, st := range step.Statements {
@@ -72,10 +83,21 @@ func (s Screen) grid(g grid) {
 		s.stackedGrid(g)
 		return
 	}
-	widths := s.columnWidths(g)
-	s.gridLines(mark{" ", dim}, g.heads, widths)
-	for _, row := range g.rows {
-		s.gridLines(row.mark(), row.cells, widths)
+	widths := s.naturalWidths(g)
+	grouped := g.byPrincipal && s.excess(widths) > 0
+	if grouped {
+		widths = widths[:len(widths)-1]
+		slices.SortStableFunc(g.rows, func(a, b gridRow) int { return strings.Compare(a.principal(), b.principal()) })
+	}
+	for s.excess(widths) > 0 {
+		widths[slices.Index(widths, slices.Max(widths))]--
+	}
+	s.gridLines(mark{" ", dim}, g.heads[:len(widths)], widths)
+	for i, row := range g.rows {
+		if grouped && (i == 0 || row.principal() != g.rows[i-1].principal()) {
+			s.line("      ", "  "+s.paint(bold, "for "+oneLine(row.principal())))
+		}
+		s.gridLines(row.mark(), row.cells[:len(widths)], widths)
 		if row.note != "" {
 			s.line("        ", "      "+s.paint(row.mark().colour, oneLine(row.note)))
 		}
@@ -98,8 +120,8 @@ func (s Screen) stackedGrid(g grid) {
 	}
 }
 
-// columnWidths gives each column what its cells need, and then narrows the widest until the table fits.
-func (s Screen) columnWidths(g grid) []int {
+// naturalWidths gives each column what its cells need.
+func (s Screen) naturalWidths(g grid) []int {
 	widths := make([]int, len(g.heads))
 	for _, row := range append([]gridRow{{cells: g.heads}}, g.rows...) {
 		for i, text := range row.cells {
@@ -110,14 +132,19 @@ func (s Screen) columnWidths(g grid) []int {
 			}
 		}
 	}
+	return widths
+}
+
+// excess is the number of columns by which a table is too wide for the window.
+func (s Screen) excess(widths []int) int {
+	if s.Width() == 0 {
+		return 0
+	}
 	excess := len("  + ") + len(cellGap)*(len(widths)-1) - s.Width()
 	for _, width := range widths {
 		excess += width
 	}
-	for ; s.Width() > 0 && excess > 0; excess-- {
-		widths[slices.Index(widths, slices.Max(widths))]--
-	}
-	return widths
+	return excess
 }
 
 func (s Screen) gridLines(m mark, cells []string, widths []int) {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -31,9 +32,11 @@ type Progress struct {
 
 	mu     sync.Mutex
 	counts []*count
-	flying []event.Event
-	drawn  []int // the width of each live row on the screen
-	paused bool
+	// origins holds each stack's construct paths, by its name.
+	origins map[string]Origin
+	flying  []event.Event
+	drawn   []int // the width of each live row on the screen
+	paused  bool
 }
 
 // count is how far one stack's run has got. Each stack has its own, so that a stack which starts
@@ -74,6 +77,21 @@ func (c *count) expect(e event.Event) {
 	}
 }
 
+// NameFrom has a stack's resources shown by their construct paths. That is only for a terminal: a
+// log keeps the addresses, which other commands take and which people search for.
+func (p *Progress) NameFrom(stack string, origin Origin) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.screen.Terminal {
+		p.origins[stack] = origin
+	}
+}
+
+func (p *Progress) name(e event.Event) string {
+	origin := p.origins[e.Stack]
+	return cmp.Or(origin.shortPath(origin.ConstructPaths[e.Subject]), e.Subject)
+}
+
 // Restart forgets the counts, for a process that deploys again.
 func (p *Progress) Restart() {
 	p.mu.Lock()
@@ -85,7 +103,7 @@ func (p *Progress) Restart() {
 // NewProgress starts a view, which is live if that is asked for and the screen is a terminal. Close
 // it before writing anything else to the screen.
 func NewProgress(screen Screen, live bool) *Progress {
-	p := &Progress{screen: screen, linesOnly: !live, began: time.Now(), stop: make(chan struct{})}
+	p := &Progress{screen: screen, linesOnly: !live, origins: map[string]Origin{}, began: time.Now(), stop: make(chan struct{})}
 	every := stillEvery
 	if p.isLive() {
 		every = frameEvery
@@ -138,7 +156,7 @@ func (p *Progress) Show(e event.Event) {
 			verb, c, tail = "failed", red, ": "+s.paint(plain, message)
 		}
 		p.log(e, fmt.Sprintf("%s %s %s %s%s", s.paint(dim, "["+count.String()+"]"), s.paint(c, verb),
-			s.paint(plain, e.Subject), s.paint(dim, e.Type+" "+short(e.Elapsed)), tail))
+			s.paint(plain, p.name(e)), s.paint(dim, e.Type+" "+short(e.Elapsed)), tail))
 	}
 }
 
@@ -146,7 +164,7 @@ func (p *Progress) doing(e event.Event) string {
 	if e.Kind == event.TaskStarted {
 		return p.screen.Secrets.Text(e.Subject)
 	}
-	return strings.TrimSuffix(e.Action, "e") + "ing " + e.Subject + " " + e.Type
+	return strings.TrimSuffix(e.Action, "e") + "ing " + p.name(e) + " " + e.Type
 }
 
 func (p *Progress) land(e event.Event) {

@@ -96,6 +96,7 @@ func TestLinesBreakBetweenWords(t *testing.T) {
 		"in AWS::ApiGateway::Deployment now":            "in AWS::ApiGateway::\n>Deployment now",
 		"東京東京東京 東京東京東京":                                 "東京東京東京\n>東京東京東京",
 		"OneWordThatIsLongerThanAnyLineAndHasNoBreaks.": "OneWordThatIsLonger\n>ThanAnyLineAndHasNo\n>Breaks.",
+		"0123456789012345678901":                        "01234567890123456789\n>01",
 	} {
 		if got := Wrap(text, ">", 20); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -103,5 +104,25 @@ func TestLinesBreakBetweenWords(t *testing.T) {
 	}
 	if got := fit("creating Orders AWS::DynamoDB::Table", 30); got != "creating Orders…" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPlanFitsTheWindowAndLosesNothing(t *testing.T) {
+	step := Step{name: "Worker/ServiceRole/DefaultPolicy", Address: "WorkerServiceRoleDefaultPolicyAE71B5FA", Type: "AWS::IAM::Policy", Action: "update", IAM: true,
+		Statements: []Statement{{Effect: "Allow", Actions: []string{"sqs:ChangeMessageVisibility", "sqs:GetQueueAttributes"}, Principal: "${Worker/ServiceRole}",
+			Resource: "arn:aws:sqs:us-east-1:123456789012:orders", Condition: `{"Bool":{"aws:SecureTransport":"true"}}`}}}
+	for _, columns := range []int{40, 80, 160} {
+		p, out := window(columns, 24, true)
+		p.screen.Plan([]Stack{{Name: "Shop", Changes: []Step{step}}})
+		for line := range strings.Lines(out.String()) {
+			if measure.String(line) >= columns {
+				t.Errorf("%q does not fit %d columns", line, columns)
+			}
+		}
+		for _, word := range []string{"ChangeMessageVisibility", "GetQueueAttributes", "Worker/ServiceRole", "orders", "SecureTransport"} {
+			if !strings.Contains(out.String(), word) {
+				t.Errorf("at %d columns %s is broken or lost:\n%s", columns, word, out)
+			}
+		}
 	}
 }

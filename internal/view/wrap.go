@@ -56,25 +56,53 @@ func wrapLine(text, hang string, width int) (lines []string) {
 	return append(lines, strings.TrimRight(current, " "))
 }
 
-// pieces returns a word whole if it fits room, and otherwise the parts between which it may break.
-func pieces(word string, room int) (parts []string) {
-	if measure.String(strings.TrimRight(word, " ")) <= room {
-		return []string{word}
+// pieces returns a word whole if it fits room, and otherwise the parts between which it may break:
+// after punctuation, or failing that before a capital, or failing that anywhere.
+func pieces(word string, room int) []string {
+	parts := []string{word}
+	for _, mayBreak := range []func(before, after string) bool{afterPunctuation, beforeCapital, anywhere} {
+		var finer []string
+		for _, part := range parts {
+			if measure.String(strings.TrimRight(part, " ")) <= room {
+				finer = append(finer, part)
+			} else {
+				finer = append(finer, split(part, mayBreak)...)
+			}
+		}
+		parts = finer
 	}
+	return parts
+}
+
+const punctuation = "/:.,-_="
+
+func afterPunctuation(before, after string) bool {
+	return strings.Contains(punctuation, before) && !strings.Contains(punctuation, after)
+}
+
+func beforeCapital(before, after string) bool {
+	return strings.ToUpper(before) != before && strings.ToLower(after) != after
+}
+
+func anywhere(_, _ string) bool { return true }
+
+// split cuts a word between two visible characters wherever it may.
+func split(word string, mayBreak func(before, after string) bool) (parts []string) {
 	part := ""
+	previous := ""
 	for clusters := measure.StringGraphemes(word); clusters.Next(); {
 		cluster := clusters.Value()
-		afterPunctuation := part != "" && strings.Contains(breaksAfter, part[len(part)-1:]) && !strings.Contains(breaksAfter+" ", cluster)
-		if afterPunctuation || (cluster != " " && measure.String(part)+clusters.Width() > room) {
-			parts = append(parts, part)
-			part = ""
+		if visible := clusters.Width() > 0 && cluster != " "; visible {
+			if previous != "" && mayBreak(previous, cluster) {
+				parts = append(parts, part)
+				part = ""
+			}
+			previous = cluster
 		}
 		part += cluster
 	}
 	return append(parts, part)
 }
-
-const breaksAfter = "/:.,-_="
 
 // fit drops the words at the end of a line that pass width.
 func fit(text string, width int) string {
