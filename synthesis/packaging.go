@@ -42,7 +42,7 @@ type Packaging struct {
 	// KeepGoing puts the faults of local paths in [Prepared.Warnings], still marked as errors, so
 	// that the rest of the template can be checked. Such a template must not be deployed.
 	KeepGoing bool
-	// NoRegistry has images recorded in the repository without being built or pushed.
+	// NoRegistry has images recorded in the repository without being pushed.
 	NoRegistry bool
 	Events     event.Sink
 }

@@ -49,12 +49,7 @@ func (p *Publisher) publishImage(ctx context.Context, session *awsx.Session, a *
 	if err != nil {
 		return err
 	}
-	// One at a time: Docker keeps one login for each registry, and builds in parallel by itself.
-	if err := p.builds.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer p.builds.Release(1)
-	return p.report(a, func() error {
+	return p.inTurn(ctx, a, func() error {
 		// The login comes before the build, whose base image may be in the same registry.
 		login := subprocess.Command{Args: []string{docker, "login", "--username", to.user, "--password-stdin", to.host}, Stdin: to.password}
 		if _, err := login.Run(ctx); err != nil {
@@ -70,6 +65,15 @@ func (p *Publisher) publishImage(ctx context.Context, session *awsx.Session, a *
 		}
 		return nil
 	})
+}
+
+// inTurn works on one image at a time: Docker keeps one login for each registry, and builds in parallel by itself.
+func (p *Publisher) inTurn(ctx context.Context, a *asset, work func() error) error {
+	if err := p.builds.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.builds.Release(1)
+	return p.report(a, work)
 }
 
 func (a *asset) findImage(ctx context.Context, client *ecr.Client) error {

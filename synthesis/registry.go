@@ -59,10 +59,17 @@ func (r registry) belongsTo(endpoint string) bool {
 	return !awsHost.MatchString(name) && (onThisMachine || onEndpointsHost || onEndpointsPort)
 }
 
-// recordImage tells a stand-in for ECR that an image exists, and runs no Docker command. AWS itself
-// refuses the call, since no layer was pushed, so a real repository cannot come to hold an empty image.
+// recordImage builds an image if Docker is at hand, and tells a stand-in for ECR that it exists. AWS
+// itself refuses that call, since no layer was pushed, so a real repository cannot come to hold an empty image.
 func (p *Publisher) recordImage(ctx context.Context, client *ecr.Client, a *asset, why string) error {
-	p.events.Warnf(a.stack, "the image %s is recorded, but neither built nor pushed: %s", a.label, why)
+	skipped := "neither built nor pushed"
+	if docker, err := findDocker(); err == nil {
+		skipped = "not pushed"
+		if err := p.inTurn(ctx, a, func() error { return a.build(ctx, docker, a.store+":"+a.id) }); err != nil {
+			return err
+		}
+	}
+	p.events.Warnf(a.stack, "the image %s is recorded, but %s: %s", a.label, skipped, why)
 	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(a.id)))
 	manifest := fmt.Sprintf(`{"schemaVersion":2,"mediaType":"application/vnd.docker.distribution.manifest.v2+json",`+
 		`"config":{"mediaType":"application/vnd.docker.container.image.v1+json","size":1,"digest":%[1]q},`+

@@ -35,6 +35,10 @@ func (in *invocation) ordered() []string {
 
 func (in *invocation) name() string { return strings.Join(append([]string{"unfold"}, in.path...), " ") }
 
+func (in *invocation) hasFlag(name string) bool {
+	return slices.ContainsFunc(in.options, func(option string) bool { return strings.HasPrefix(option, "--"+name+"=") })
+}
+
 func isFlag(word string) bool { return strings.HasPrefix(word, "-") && word != "-" }
 
 func splitFlag(word string) (name, value string, hasValue bool) {
@@ -172,6 +176,12 @@ func (in *invocation) readFlag(commands []*cli.Command, own map[string]cli.Flag,
 		}
 	}
 	flag := own[name]
+	isSwitch := !takesValue(flag) && !other.takesValue
+	if isSwitch && !hasValue && len(words) > 0 && (words[0] == "true" || words[0] == "false") { // The CDK CLI takes this form.
+		value = words[0]
+		hasValue = true
+		words = words[1:]
+	}
 	if opposite := own[oppositeOf(name)]; flag == nil && opposite != nil && !takesValue(opposite) {
 		on, err := strconv.ParseBool(value)
 		if hasValue && err != nil {

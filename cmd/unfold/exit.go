@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/unfold/unfold/deployment"
@@ -75,10 +76,22 @@ func classify(ctx context.Context, err error) (code int, kind string) {
 func explain(err error) string {
 	text := awsx.Explain(err)
 	if next := nextStep(err); next != "" {
-		text = strings.TrimSuffix(text, "\n") + "\n" + next
+		text += "\n" + next
 	}
 	return text
 }
+
+// explainInFull adds a reminder of the flags that chose the target. Without them, a command that
+// the error advises would be refused, or would act on another stack.
+func (p *program) explainInFull(err error) string {
+	text := explain(err)
+	if len(p.targetFlags) > 0 && advisedCommand.MatchString(text) {
+		text += "\ngive that command the same " + strings.Join(p.targetFlags, ", ") + " as this one"
+	}
+	return text
+}
+
+var advisedCommand = regexp.MustCompile("`unfold (deploy|diff|destroy|rollback|state)")
 
 func nextStep(err error) string {
 	switch {

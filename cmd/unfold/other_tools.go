@@ -68,6 +68,11 @@ var otherToolsFlags = map[string]otherFlag{
 	"name":                       refused("use `unfold logs STACK RESOURCE`"),
 
 	// The CDK CLI's.
+	"vv":                        means("--verbose"),
+	"vvv":                       means("--verbose"),
+	"require-approval":          passedOverWithValue("it is for deploy"),
+	"force":                     passedOver("it is for deploy and destroy"),
+	"quiet":                     passedOver("it is for synth"),
 	"no-notices":                passedOver(noTelemetry),
 	"notices":                   passedOver(noTelemetry),
 	"no-asset-parallelism":      passedOver("assets are published side by side, and images one at a time"),

@@ -44,6 +44,8 @@ type program struct {
 	settings *projectfile.Settings
 	// fromProject names the flags whose values came from the project's settings.
 	fromProject map[string]bool
+	// targetFlags names the flags on the command line that say which stack, account or region is meant.
+	targetFlags []string
 	// names is the project as [program.projectStacks] read it, or namesErr says why it could not.
 	names    *synthesis.Assembly
 	namesErr error
@@ -133,6 +135,11 @@ func (p *program) begin(c *cli.Context) error {
 	for _, note := range p.invocation.notes {
 		p.events.Infof("", "%s", note)
 	}
+	for _, name := range []string{"app", "context", "config-env", "config-file", "profile", "region", "role-arn", "state-bucket", "sandbox"} {
+		if p.invocation.hasFlag(name) {
+			p.targetFlags = append(p.targetFlags, "--"+name)
+		}
+	}
 	return p.readProject(c)
 }
 
@@ -173,7 +180,7 @@ func (p *program) conclude(ctx context.Context, err error) int {
 	}
 	code, kind := classify(ctx, err)
 	if err != nil && !errors.Is(err, errChanges) && !is[reported](err) {
-		p.errors.Error(explain(err))
+		p.errors.Error(p.explainInFull(err))
 	}
 	if !p.json {
 		return code
@@ -181,7 +188,7 @@ func (p *program) conclude(ctx context.Context, err error) int {
 	document := map[string]any{"version": view.Version, "command": p.command, "ok": err == nil, "exitCode": code, "warnings": p.warnings.masked(p.secrets.Text)}
 	maps.Copy(document, p.fields)
 	if err != nil {
-		failure := map[string]any{"kind": kind, "message": p.secrets.Text(explain(err))}
+		failure := map[string]any{"kind": kind, "message": p.secrets.Text(p.explainInFull(err))}
 		if faults, ok := errors.AsType[template.Diagnostics](err); ok {
 			failure["diagnostics"] = p.masked(faults)
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,7 +36,7 @@ func TestMain(m *testing.M) { os.Exit(testkit.WithBinary(m)) }
 // account is the AWS of one script.
 type account struct {
 	*testkit.Server
-	refused atomic.Pointer[[]string] // an operation and the reason to give
+	refused atomic.Pointer[[]string] // an operation, and the reason and the code to give
 	// registry, if set, is the one that ECR names.
 	registry atomic.Pointer[string]
 	// shown holds the keys of the assets that zips has printed.
@@ -59,7 +60,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 					}
 				}
 				if refused := a.refused.Load(); refused != nil && (*refused)[0] == call.Operation {
-					return fault.Error(400, "InvalidParameter", (*refused)[1])
+					return fault.Error(400, cmp.Or((*refused)[2], "InvalidParameter"), (*refused)[1])
 				}
 				return nil
 			}))
@@ -87,9 +88,9 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 				}
 				accountOf(ts).Calls.Reset()
 			},
-			// refuse OPERATION REASON makes AWS turn an operation down, until refuse is given none.
+			// refuse OPERATION REASON [CODE] makes AWS turn an operation down, until refuse is given none.
 			"refuse": func(ts *testscript.TestScript, _ bool, args []string) {
-				args = append(args, "", "")
+				args = append(args, "", "", "")
 				args[1] = strings.ReplaceAll(args[1], `\e`, "\x1b")
 				accountOf(ts).refused.Store(&args)
 			},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -39,6 +40,9 @@ func (p *program) list(c *cli.Context) error {
 	stacks := assembly.Stacks
 	if c.NArg() > 0 {
 		if stacks, err = assembly.Select(c.Args().Slice(), false, true); err != nil {
+			if slices.Contains([]string{"resources", "endpoints", "stack-outputs"}, c.Args().First()) { // These are the SAM CLI's.
+				return usagef("use `unfold state show STACK` for resources, and `unfold state outputs STACK` for outputs")
+			}
 			return err
 		}
 	}

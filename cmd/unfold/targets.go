@@ -80,7 +80,7 @@ func (p *program) targets(c *cli.Context, d *deployment.Deployer) ([]deployment.
 		// A template that was only found has the default name, which any other project may have used.
 		return nil, usagef("name a stack (`unfold state list` shows them), or give --stack-name, --app or --template")
 	case c.Bool("all") && hasApp(c):
-		return nil, usagef("name stacks or pass --all, not both")
+		p.events.Warnf("", "--all has no effect, since stacks are named")
 	}
 	var targets []deployment.Target
 	for _, pattern := range patterns {

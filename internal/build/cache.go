@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,15 +85,23 @@ func relative(from, to string) string {
 	return filepath.ToSlash(path)
 }
 
-// cached returns the folder that holds a step's output, and runs the step if there is none yet.
-func (b *Builder) cached(ctx context.Context, s step) (string, error) {
+func (s step) inputDigests() (map[string]string, error) {
 	digests := map[string]string{}
 	for _, in := range s.inputs {
 		digest, err := in.files.Digest()
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		digests[relative(s.spec.Source, in.path)] = digest
+	}
+	return digests, nil
+}
+
+// cached returns the folder that holds a step's output, and runs the step if there is none yet.
+func (b *Builder) cached(ctx context.Context, s step) (string, error) {
+	digests, err := s.inputDigests()
+	if err != nil {
+		return "", err
 	}
 	slot := filepath.Join(b.CacheDir, string(s.method)+"-"+hash(relative(s.spec.TemplateDir, s.spec.Source), s.slot, b.ForHost))
 	entry := filepath.Join(slot, hash(cacheVersion, s.settings, digests))
@@ -100,7 +110,7 @@ func (b *Builder) cached(ctx context.Context, s step) (string, error) {
 	defer turn.(*sync.Mutex).Unlock()
 
 	if !exists(entry) || (s.isFresh != nil && !s.isFresh(entry)) {
-		if err := b.fill(ctx, s, entry); err != nil {
+		if err := b.fill(ctx, s, digests, entry); err != nil {
 			return "", err
 		}
 	}
@@ -110,7 +120,7 @@ func (b *Builder) cached(ctx context.Context, s step) (string, error) {
 }
 
 // fill runs a step, and gives the entry its name only when it is whole.
-func (b *Builder) fill(ctx context.Context, s step, entry string) (err error) {
+func (b *Builder) fill(ctx context.Context, s step, digests map[string]string, entry string) (err error) {
 	var tool string
 	if len(s.tools) > 0 {
 		if tool, err = findTool(s.tools...); err != nil {
@@ -134,6 +144,10 @@ func (b *Builder) fill(ctx context.Context, s step, entry string) (err error) {
 		return err
 	}
 	done("done")
+	// The output would be kept under the key of inputs that it may not have been made from.
+	if after, err := s.inputDigests(); err != nil || !maps.Equal(after, digests) {
+		return errors.New("its sources changed while it was being built; run again")
+	}
 	if s.isFresh != nil && !s.isFresh(entry) {
 		if err := os.RemoveAll(entry); err != nil {
 			return err

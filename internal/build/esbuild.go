@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/evanw/esbuild/pkg/api"
 	esbuildcli "github.com/evanw/esbuild/pkg/cli"
@@ -197,6 +198,7 @@ func (b *Builder) runEsbuild(spec Spec, options api.BuildOptions, entry string) 
 	options.AllowOverwrite = true
 	options.Metafile = true
 	options.LogLevel = api.LogLevelSilent
+	began := time.Now()
 	result := api.Build(options)
 	for _, warning := range result.Warnings {
 		b.Events.Warnf(b.Stack, "%s", describeMessage(spec, warning))
@@ -216,7 +218,7 @@ func (b *Builder) runEsbuild(spec Spec, options api.BuildOptions, entry string) 
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	return noteImports(spec.Source, entry, result.Metafile)
+	return noteImports(spec.Source, entry, result.Metafile, began)
 }
 
 func describeMessage(spec Spec, m api.Message) string {

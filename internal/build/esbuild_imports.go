@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"time"
 )
 
 // importsFile lies in a bundle's cache entry. It maps each file that the bundle was made from to a
@@ -34,13 +35,19 @@ func fileDigest(path string) string {
 }
 
 // noteImports records the files that esbuild read, and the settings in the folders above them, present or not.
-func noteImports(source, entry, metafile string) error {
+func noteImports(source, entry, metafile string, began time.Time) error {
 	var meta struct{ Inputs map[string]json.RawMessage }
 	if err := json.Unmarshal([]byte(metafile), &meta); err != nil {
 		return err
 	}
 	digests := map[string]string{}
-	note := func(path string) { digests[relative(source, path)] = fileDigest(path) }
+	note := func(path string) {
+		digest := fileDigest(path)
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(began) && info.ModTime().Before(time.Now()) {
+			digest = "saved during the build" // No file has this digest, so the next run builds again.
+		}
+		digests[relative(source, path)] = digest
+	}
 	seen := map[string]bool{}
 	for name := range meta.Inputs {
 		path := absolute(source, name)
