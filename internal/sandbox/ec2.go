@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"maps"
 	"path"
 	"slices"
+	"strings"
 )
 
 const (
@@ -15,7 +17,7 @@ func ec2Operations() operations {
 	volumeMissing := func(_ *call, id string) error {
 		return fail(400, "InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
 	}
-	return operations{
+	all := operations{
 		"DescribeAvailabilityZones": func(c *call) (doc, error) {
 			var zones flat
 			for _, letter := range []string{"a", "b", "c"} {
@@ -26,14 +28,20 @@ func ec2Operations() operations {
 			}
 			return doc{"availabilityZoneInfo": doc{"item": zones}}, nil
 		},
-		"DescribeSubnets": func(c *call) (doc, error) {
+		"DescribeImages": func(c *call) (doc, error) { // Any image that is asked for by its ID exists.
 			var list flat
-			for s := range c.table("AWS::EC2::Subnet").all("") { // There is no default VPC.
-				if c.filtered(doc{"default-for-az": "false", "vpc-id": s.Attrs["VpcId"], "subnet-id": s.Name}, s.Attrs.tags("Tags")) {
-					list = append(list, doc{"subnetId": s.Name, "vpcId": s.Attrs["VpcId"], "cidrBlock": s.Attrs["CidrBlock"], "availabilityZone": s.Attrs["AvailabilityZone"]})
+			ids := numbered(c.in, "ImageId")
+			for _, filter := range membersOf(c.in["Filter"]) {
+				if asDoc(filter).str("Name") == "image-id" {
+					ids = append(ids, numbered(asDoc(filter), "Value")...)
 				}
 			}
-			return doc{"subnetSet": doc{"item": list}}, nil
+			for _, id := range ids {
+				if strings.HasPrefix(id, "ami-") {
+					list = append(list, doc{"imageId": id, "imageState": "available"})
+				}
+			}
+			return doc{"imagesSet": doc{"item": list}}, nil
 		},
 		"DescribeNetworkInterfaces": describeNetworkInterfaces,
 		"DescribeVolumes": func(c *call) (doc, error) {
@@ -68,6 +76,8 @@ func ec2Operations() operations {
 			return doc{"snapshotSet": doc{"item": list}}, nil
 		},
 	}
+	maps.Copy(all, networkOperations())
+	return all
 }
 
 func (c *call) describeSnapshot(s *record) doc {

@@ -52,6 +52,9 @@ func (c *call) model(s schema, id string) doc {
 	if native, ok := natives()[s.name]; ok {
 		return native.read(c, s, r)
 	}
+	if s.name == vpcKind {
+		return c.withBlocks(r)
+	}
 	return r.Attrs
 }
 
@@ -115,6 +118,10 @@ func (c *call) complete(s schema, given doc) (model doc, id string) {
 		model["Id"] = model["GroupId"]
 	case "AWS::EC2::Subnet":
 		model["AvailabilityZone"] = cmp.Or(model.str("AvailabilityZone"), c.Region+"a")
+	case vpcBlockKind:
+		if !model.has("CidrBlock") && !model.has("Ipv6CidrBlock") {
+			model["Ipv6CidrBlock"] = fmt.Sprintf("2001:db8:%x::/56", c.next("IPv6 block"))
+		}
 	case macroKind:
 		model["Id"] = model["Name"]
 	case "AWS::DocDB::DBCluster":

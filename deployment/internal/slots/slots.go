@@ -1,6 +1,7 @@
 // Package slots names the places that resources of several types can write: an inline policy
-// of an identity, the attachment of a managed policy, a subscription, and the policy of a
-// queue, a topic or a bucket. One place has one name, whichever type writes it.
+// of an identity, the attachment of a managed policy, a subscription, a security
+// group's rule, and the policy of a queue, a topic or a bucket.
+// One place has one name, whichever type writes it.
 package slots
 
 import (
@@ -20,16 +21,18 @@ const (
 	QueuePolicy  Kind = "queue policy"
 	TopicPolicy  Kind = "topic policy"
 	BucketPolicy Kind = "bucket policy"
+	IngressRule  Kind = "inbound rule"
+	EgressRule   Kind = "outbound rule"
 )
 
 // Slot is one place, and what one resource writes there.
 type Slot struct {
 	Kind Kind
-	// Holder is what the slot is on: "role/NAME", "user/NAME" or "group/NAME", a queue's URL, a topic's ARN or a bucket.
+	// Holder is what the slot is on: "role/NAME", "user/NAME" or "group/NAME", a queue's URL, a topic's ARN, a bucket or a group.
 	Holder string
-	// Key tells the holder's slots apart: a policy's name or ARN, or a subscription's protocol and endpoint.
+	// Key tells the holder's slots apart: a policy's name or ARN, a subscription's protocol and endpoint, or a [RuleKey].
 	Key string
-	// Content is a policy's document, or a subscription's properties.
+	// Content is a policy's document, or the properties of a subscription or a rule.
 	Content any
 }
 
@@ -98,6 +101,17 @@ func Of(typeName, id string, props map[string]any) []Slot {
 		found.policies(TopicPolicy, props, texts(props["Topics"])...)
 	case "AWS::SNS::TopicInlinePolicy":
 		found.policies(TopicPolicy, props, text(props["TopicArn"]))
+	case "AWS::EC2::SecurityGroup":
+		for _, rule := range objects(props["SecurityGroupIngress"]) {
+			found.keyed(IngressRule, id, RuleKey(rule), rule)
+		}
+		for _, rule := range objects(props["SecurityGroupEgress"]) {
+			found.keyed(EgressRule, id, RuleKey(rule), rule)
+		}
+	case "AWS::EC2::SecurityGroupIngress":
+		found.keyed(IngressRule, text(props["GroupId"]), RuleKey(props), props)
+	case "AWS::EC2::SecurityGroupEgress":
+		found.keyed(EgressRule, text(props["GroupId"]), RuleKey(props), props)
 	case "AWS::S3::BucketPolicy":
 		found.policies(BucketPolicy, props, text(props["Bucket"]))
 	}

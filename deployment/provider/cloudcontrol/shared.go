@@ -1,12 +1,11 @@
 package cloudcontrol
 
 import (
-	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/deployment/internal/slots"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
 	"github.com/unfold/unfold/template"
@@ -76,20 +75,10 @@ func field(value any, path ...string) string {
 	return text
 }
 
-// ruleKey is a security group's rule as EC2 normalises it.
+// ruleKey is "" for a rule that names its peer by name alone, since a read gives the ID.
 func ruleKey(rule any) string {
-	peer := cmp.Or(field(rule, "CidrIp"), field(rule, "CidrIpv6"), field(rule, "SourceSecurityGroupId"), field(rule, "SourcePrefixListId"),
-		field(rule, "DestinationSecurityGroupId"), field(rule, "DestinationPrefixListId"))
-	if peer == "" {
-		return ""
-	}
-	if prefix, err := netip.ParsePrefix(peer); err == nil {
-		peer = prefix.Masked().String()
-	}
-	protocol := strings.ToLower(field(rule, "IpProtocol"))
-	protocol = cmp.Or(map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6", "all": "-1"}[protocol], protocol)
-	if !slices.Contains([]string{"icmp", "tcp", "udp", "icmpv6"}, protocol) {
-		return peer + " " + protocol
-	}
-	return strings.Join([]string{peer, protocol, cmp.Or(field(rule, "FromPort"), "-1"), cmp.Or(field(rule, "ToPort"), "-1")}, " ")
+	members, _ := rule.(model)
+	members = maps.Clone(members)
+	delete(members, "SourceSecurityGroupName")
+	return slots.RuleKey(members)
 }

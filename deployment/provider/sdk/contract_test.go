@@ -24,7 +24,7 @@ import (
 )
 
 func TestContractOnSandbox(t *testing.T) {
-	served := []string{"CDK", "DynamoDB", "IAM", "Lambda", "Logs", "S3", "SNS", "SQS", "SSM", "SecretsManager"}
+	served := []string{"CDK", "DynamoDB", "EC2", "IAM", "Lambda", "Logs", "S3", "SNS", "SQS", "SSM", "SecretsManager"}
 	contract(t, func(typeName string) bool { return slices.Contains(served, strings.Split(typeName, "::")[1]) }, onSandbox)
 }
 
@@ -40,13 +40,17 @@ func onSandbox(t *testing.T) *world {
 	return newWorld(t, server)
 }
 
+func scenarios() map[string]func(subject) {
+	return map[string]func(subject){
+		"lifecycle": lifecycle, "replacement": replacement, "foreign": foreign, "rename": rename, "killed update": killedUpdate, "owner": owner,
+	}
+}
+
 // contract takes each type through all that the engine may ask of a provider.
 func contract(t *testing.T, include func(typeName string) bool, start func(*testing.T) *world) {
 	all := rows(t)
 	for _, typeName := range slices.DeleteFunc(sdk.Types(), func(name string) bool { return !include(name) }) {
-		for name, scenario := range map[string]func(subject){
-			"lifecycle": lifecycle, "replacement": replacement, "foreign": foreign, "rename": rename, "killed update": killedUpdate,
-		} {
+		for name, scenario := range scenarios() {
 			t.Run(typeName+"/"+name, func(t *testing.T) { scenario(newSubject(start(t), typeName, all[typeName])) })
 		}
 		// Some things can be made only once in a world, so each kill has its own.
@@ -68,6 +72,9 @@ type subject struct {
 
 func newSubject(w *world, typeName string, r row) subject {
 	// Fixtures come first, so that they are deleted last.
+	for _, fixture := range r.Needs {
+		w.text(fixture)
+	}
 	for _, props := range []provider.Props{r.Base, r.First, r.Second, r.Replace} {
 		w.resolve(props)
 	}
@@ -81,15 +88,21 @@ func (s subject) thing(logicalID string, layers ...provider.Props) *thing {
 // expect checks what the SDK reads back. A fragment in both lists must show.
 func (s subject) expect(state string, th *thing, shown, hidden []string) {
 	s.t.Helper()
-	o, faults := th.observe(), []string(nil)
 	shown = slices.Concat(shown, s.Always)
-	for _, fragment := range slices.Concat(shown, kit.Missing(hidden, shown)) {
-		if want := slices.Contains(shown, fragment); o.has(s.text(fragment)) != want {
-			faults = append(faults, fmt.Sprintf("%q should show: %v", s.text(fragment), want))
+	for waited := time.Duration(0); ; waited += time.Second {
+		o, faults := th.observe(), []string(nil)
+		for _, fragment := range slices.Concat(shown, kit.Missing(hidden, shown)) {
+			if want := slices.Contains(shown, fragment); o.has(s.text(fragment)) != want {
+				faults = append(faults, fmt.Sprintf("%q should show: %v", s.text(fragment), want))
+			}
 		}
-	}
-	if faults != nil {
-		s.t.Errorf("%s: %s, in:\n%s", state, strings.Join(faults, "; "), o)
+		if faults == nil {
+			return
+		} else if waited >= s.lag {
+			s.t.Errorf("%s: %s, in:\n%s", state, strings.Join(faults, "; "), o)
+			return
+		}
+		s.check("waiting", s.aws.Sleep(s.ctx, time.Second))
 	}
 }
 
@@ -112,6 +125,11 @@ func lifecycle(s subject) {
 	th.create()
 	s.expect("created", th, shows, []string{"outranked"})
 	s.checkResult(th)
+
+	th.OldTags, th.Force = th.Tags, true
+	s.check("forcing an update", th.tryUpdate(s.ctx, th.Props))
+	th.Force = false
+	s.expect("forced", th, shows, []string{"outranked"})
 
 	second := s.resolve(over(s.Base, s.Second, tags[1]))
 	if always, _ := th.Replacement(th.Props, second); always != nil {
@@ -150,8 +168,10 @@ func (s subject) checkResult(th *thing) {
 	for name, pattern := range s.Attrs {
 		match(name, pattern, th.Current.Attrs[name])
 	}
-	for _, name := range attributes(th.Provider, s.typeName) {
-		match(name, "", th.Current.Attrs[name])
+	for _, name := range kit.Missing(attributes(th.Provider, s.typeName), s.Lacks) {
+		if _, isList := th.Current.Attrs[name].([]any); !isList {
+			match(name, "", th.Current.Attrs[name])
+		}
 	}
 
 	fresh, err := th.Read(s.ctx, &th.Request)
@@ -190,6 +210,9 @@ func replacement(s subject) {
 		if always, _ := old.Replacement(old.Props, next.Props); always == nil {
 			s.t.Fatalf("%v does not replace the resource", change)
 		}
+		if old.Traits().DeleteFirst {
+			old.delete()
+		}
 		if next.create(); next.Current.ID == old.Current.ID {
 			s.t.Fatalf("both are %s", old.Current.ID)
 		}
@@ -222,8 +245,42 @@ func foreign(s subject) {
 	}
 }
 
+// owner has another stack import the resource, and then make its own under the same name.
+func owner(s subject) {
+	ours := s.thing("Thing", s.First, s.Named).create()
+	whose := func(th *thing) provider.Ownership {
+		s.t.Helper()
+		whose, err := th.Provider.(provider.Owner).Whose(s.ctx, &th.Request)
+		s.check("asking whose it is", err)
+		return whose
+	}
+	if got := whose(ours); got == provider.Foreign || got == provider.Gone {
+		s.t.Fatalf("its own resource is %v", got)
+	}
+	if !ours.Provider.(provider.Owner).Reusable(&ours.Request) || whose(ours) != provider.Ours {
+		return
+	}
+	importer := s.thing("Imported")
+	importer.Current, importer.Adopted = provider.Result{ID: ours.Current.ID, Attrs: ours.Current.Attrs}, true
+	marked, err := importer.Provider.(provider.Owner).Mark(s.ctx, &importer.Request)
+	s.check("marking it", err)
+	importer.Current = marked
+	if whose(importer) != provider.Ours || (ours.Traits().Taggable && whose(ours) != provider.Foreign) {
+		s.t.Errorf("after an import, the importer's is %v and ours is %v", whose(importer), whose(ours))
+	}
+	if ours.delete(); whose(ours) != provider.Gone {
+		s.t.Errorf("after a delete, it is %v", whose(ours))
+	}
+	if theirs := s.thing("Theirs", s.First, s.Named).create(); theirs.Current.ID == ours.Current.ID && whose(ours) != provider.Foreign {
+		s.t.Errorf("another stack's resource of the same name is %v", whose(ours))
+	}
+}
+
 // rename gives the resource a new logical ID: the new one is made, and then the old one is deleted.
 func rename(s subject) {
+	if s.Alone {
+		return
+	}
 	old, next := s.thing("Old", s.First).create(), s.thing("New", s.First)
 	claims := old.Claims(old.Props)
 	old.Shared = func(claim string) bool { return slices.Contains(claims, claim) }

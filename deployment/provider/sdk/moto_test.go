@@ -3,12 +3,28 @@
 package sdk_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/unfold/unfold/internal/moto"
+	"github.com/unfold/unfold/internal/sandbox"
+	"github.com/unfold/unfold/internal/sandbox/fault"
+	"github.com/unfold/unfold/internal/testkit"
 )
 
+// TestContractOnMoto runs the suite that an account's owner can run, and then the types that it leaves out.
+// moto has no registry and no Cloud Control, so the sandbox answers for those tiers.
 func TestContractOnMoto(t *testing.T) {
-	server := moto.Start(t)
-	contract(t, func(string) bool { return true }, func(t *testing.T) *world { return newWorld(t, server) })
+	box, err := sandbox.New(sandbox.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := moto.Start(t, fault.Inject(func(c fault.Call) fault.Fault {
+		if c.Service != "cloudformation" && c.Service != "cloudcontrolapi" {
+			return nil
+		}
+		return func(w http.ResponseWriter, r *http.Request, _ http.Handler) { box.ServeHTTP(w, r) }
+	}))
+	t.Log("\n" + runInAccount(t, server.Config, testkit.Account, 1000, func(string) bool { return true }))
+	contract(t, func(typeName string) bool { return notInAnAccount()[typeName] != "" }, func(t *testing.T) *world { return newWorld(t, server) })
 }

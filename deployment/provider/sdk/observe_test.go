@@ -12,14 +12,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/pipes"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	route53types "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/scheduler"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
@@ -89,6 +93,8 @@ func (th *thing) observe() *observation {
 	switch service, kind, _ := strings.Cut(rest, "::"); service {
 	case "ApiGateway", "ApiGatewayV2":
 		th.observeAPI(o, rest)
+	case "EC2":
+		th.observeNetwork(o, kind)
 	case "IAM":
 		th.observeIAM(o, kind)
 	case "Lambda":
@@ -130,6 +136,40 @@ func (th *thing) observeAPI(o *observation, kind string) {
 		o.add(v2.GetRoute(ctx, &apigatewayv2.GetRouteInput{ApiId: c.Part(0), RouteId: c.Part(1)}))
 	case "ApiGatewayV2::Stage":
 		o.add(v2.GetStage(ctx, &apigatewayv2.GetStageInput{ApiId: c.Part(0), StageName: c.Part(1)}))
+	}
+}
+
+func (th *thing) observeNetwork(o *observation, kind string) {
+	ctx, c, client := th.w.ctx, th.call(), awsx.Client(th.AWS, ec2.NewFromConfig)
+	ids := []string{th.Current.ID}
+	by := func(name string, value *string) []ec2types.Filter {
+		return []ec2types.Filter{{Name: &name, Values: []string{*value}}}
+	}
+	switch kind {
+	case "EIP":
+		o.add(client.DescribeAddresses(ctx, &ec2.DescribeAddressesInput{AllocationIds: []string{*c.Part(1)}}))
+	case "InternetGateway":
+		o.add(client.DescribeInternetGateways(ctx, &ec2.DescribeInternetGatewaysInput{InternetGatewayIds: ids}))
+	case "NatGateway":
+		o.add(client.DescribeNatGateways(ctx, &ec2.DescribeNatGatewaysInput{NatGatewayIds: ids}))
+	case "Route", "RouteTable":
+		o.add(client.DescribeRouteTables(ctx, &ec2.DescribeRouteTablesInput{RouteTableIds: []string{*c.Part(0)}}))
+	case "SecurityGroup":
+		o.add(client.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{Filters: by("group-id", c.ID())}))
+		o.add(client.DescribeTags(ctx, &ec2.DescribeTagsInput{Filters: by("resource-id", c.ID())}))
+	case "SecurityGroupEgress", "SecurityGroupIngress":
+		o.add(client.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{Filters: by("security-group-rule-id", c.ID())}))
+	case "Subnet":
+		o.add(client.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: ids}))
+	case "SubnetRouteTableAssociation":
+		o.add(client.DescribeRouteTables(ctx, &ec2.DescribeRouteTablesInput{Filters: by("association.route-table-association-id", c.ID())}))
+	case "VPC":
+		o.add(client.DescribeVpcs(ctx, &ec2.DescribeVpcsInput{VpcIds: ids}))
+		for _, name := range []ec2types.VpcAttributeName{ec2types.VpcAttributeNameEnableDnsHostnames, ec2types.VpcAttributeNameEnableDnsSupport} {
+			o.add(client.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: c.ID(), Attribute: name}))
+		}
+	case "VPCGatewayAttachment":
+		o.add(client.DescribeInternetGateways(ctx, &ec2.DescribeInternetGatewaysInput{Filters: by("attachment.vpc-id", c.Part(1))}))
 	}
 }
 
@@ -249,6 +289,11 @@ func (th *thing) observeOthers(o *observation, kind string) {
 		client := awsx.Client(c.AWS, cloudwatchlogs.NewFromConfig)
 		o.add(client.DescribeLogGroups(ctx, &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: id}))
 		o.add(client.ListTagsForResource(ctx, &cloudwatchlogs.ListTagsForResourceInput{ResourceArn: new(strings.TrimSuffix(*resourceARN, ":*"))}))
+	case "Pipes::Pipe":
+		o.add(awsx.Client(c.AWS, pipes.NewFromConfig).DescribePipe(ctx, &pipes.DescribePipeInput{Name: id}))
+	case "Scheduler::Schedule":
+		group, name, _ := strings.Cut(*id, "/")
+		o.add(awsx.Client(c.AWS, scheduler.NewFromConfig).GetSchedule(ctx, &scheduler.GetScheduleInput{GroupName: &group, Name: &name}))
 	case "Route53::RecordSet", "Route53::RecordSetGroup":
 		out, err := awsx.Client(c.AWS, route53.NewFromConfig).ListResourceRecordSets(ctx, &route53.ListResourceRecordSetsInput{HostedZoneId: c.Part(1)})
 		th.w.check("listing records", err)

@@ -28,6 +28,12 @@ type row struct {
 	// Ref, ID and Attrs are patterns, in which * is any text.
 	Ref, ID string
 	Attrs   map[string]string
+	// Lacks lists the attributes that only another form of the resource has.
+	Lacks []string
+	// Needs refers to fixtures that must exist though no property names them.
+	Needs []string
+	// Alone says that AWS refuses a second one with the same properties, and that no name says so.
+	Alone bool
 	// ImportAs is the ID for an import, if it is not the resource's own.
 	ImportAs string
 	NoImport bool

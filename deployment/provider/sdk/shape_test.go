@@ -116,8 +116,15 @@ func build(shape *catalogue.Shape, start any, path []string, value any) any {
 func unservedPaths(p provider.Provider, facts *catalogue.Type) (paths []string) {
 	for _, l := range leaves(shapeOf(facts)) {
 		for _, path := range p.Unserved(build(shapeOf(facts), nil, l.path, template.Unknown{}).(provider.Props)) {
-			paths = append(paths, strings.ReplaceAll(path, ".0", ".*"))
+			path = strings.ReplaceAll(path, ".0", ".*")
+			if parent, _ := strings.CutSuffix(path, "."+kit.After(path, ".")); !l.under(path) { // It is required, so its parent cannot be served.
+				path = parent
+			}
+			paths = append(paths, path)
 		}
 	}
-	return kit.Missing(paths, nil)
+	paths = kit.Missing(paths, nil)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.ContainsFunc(paths, func(other string) bool { return strings.HasPrefix(path, other+".") })
+	})
 }

@@ -23,7 +23,10 @@ import (
 	cloudwatchlogstypes "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	dynamodbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/pipes"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	route53types "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
@@ -48,6 +51,7 @@ type stub struct {
 	// What was made, for the providers whose updates start from what is there.
 	table    dynamodbtypes.TableDescription
 	api      *apigateway.CreateRestApiInput
+	ipv6     *string
 	replicas []secretsmanagertypes.ReplicationStatusType
 }
 
@@ -66,7 +70,7 @@ func (s *stub) Do(r *http.Request) (*http.Response, error) {
 		body, _ = io.ReadAll(r.Body)
 	}
 	operation := awsmiddleware.GetOperationName(r.Context())
-	line := []string{operation, awsmiddleware.GetRegion(r.Context()), r.URL.RequestURI()}
+	line := []string{operation, awsmiddleware.GetRegion(r.Context()), regexp.MustCompile(`clientToken=[\w-]+`).ReplaceAllString(r.URL.RequestURI(), "")}
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		if name == "If-Match" || strings.HasPrefix(name, "X-Amz-") && name != "X-Amz-Date" {
 			line = append(line, r.Header.Get(name))
@@ -78,6 +82,7 @@ func (s *stub) Do(r *http.Request) (*http.Response, error) {
 	} else if value, err := kit.Parse(string(body)); err == nil {
 		if members, ok := value.(map[string]any); ok {
 			delete(members, "ClientRequestToken")
+			delete(members, "ClientToken")
 		}
 		body, _ = json.Marshal(value)
 	}
@@ -106,7 +111,8 @@ func (s *stub) answer(ctx context.Context, in middleware.InitializeInput, next m
 	}
 	// These are looked up before they are made, and a list of them is empty.
 	missing := map[string]string{"API Gateway": "NotFoundException", "Lambda": "ResourceNotFoundException", "IAM": "NoSuchEntity", "S3": "NoSuchBucket",
-		"SQS": "QueueDoesNotExist", "SNS": "NotFound", "EventBridge": "ResourceNotFoundException", "SFN": "StateMachineDoesNotExist", "ApiGatewayV2": "NotFoundException"}
+		"SQS": "QueueDoesNotExist", "SNS": "NotFound", "EventBridge": "ResourceNotFoundException", "SFN": "StateMachineDoesNotExist", "ApiGatewayV2": "NotFoundException",
+		"Scheduler": "ResourceNotFoundException"}
 	always := slices.Contains([]string{"GetObject", "GetAccount"}, operation)
 	lookUp := isRead(operation) && !always && (!strings.HasPrefix(operation, "List") || operation == "ListObjectsV2")
 	if code := missing[service]; lookUp && code != "" && (!s.exists || strings.HasSuffix(operation, "Policy") && operation != "GetPolicy" || strings.HasSuffix(operation, "Attributes")) {
@@ -138,7 +144,10 @@ func fill(reply reflect.Value, depth int) {
 
 // detail adds what providers wait for or compare with.
 func (s *stub) detail(in, out any) {
+	s.detailNetwork(in, out)
 	switch out := out.(type) {
+	case *pipes.DescribePipeOutput:
+		out.CurrentState = "RUNNING"
 	case *lambda.CreateEventSourceMappingOutput:
 		out.State = new("Enabled")
 	case *lambda.UpdateEventSourceMappingOutput:
@@ -197,5 +206,33 @@ func (s *stub) makeTable(in *dynamodb.CreateTableInput) {
 		made := kit.As[dynamodbtypes.GlobalSecondaryIndexDescription](index)
 		made.IndexStatus = "ACTIVE"
 		s.table.GlobalSecondaryIndexes = append(s.table.GlobalSecondaryIndexes, *made)
+	}
+}
+
+func (s *stub) detailNetwork(in, out any) {
+	id := new("1")
+	switch out := out.(type) {
+	case *ec2.DescribeVpcsOutput:
+		out.Vpcs = []ec2types.Vpc{{VpcId: id}}
+	case *ec2.CreateSubnetOutput:
+		s.ipv6 = in.(*ec2.CreateSubnetInput).Ipv6CidrBlock
+	case *ec2.DescribeSubnetsOutput:
+		out.Subnets = []ec2types.Subnet{{SubnetId: id, Ipv6CidrBlockAssociationSet: []ec2types.SubnetIpv6CidrBlockAssociation{{AssociationId: id, Ipv6CidrBlock: s.ipv6}}}}
+	case *ec2.DescribeNetworkAclsOutput:
+		out.NetworkAcls = []ec2types.NetworkAcl{{Associations: []ec2types.NetworkAclAssociation{{SubnetId: id}}}}
+	case *ec2.DescribeSecurityGroupsOutput:
+		out.SecurityGroups = []ec2types.SecurityGroup{{GroupId: id, VpcId: id}}
+	case *ec2.DescribeSecurityGroupRulesOutput:
+		out.SecurityGroupRules = []ec2types.SecurityGroupRule{{GroupId: id}}
+	case *ec2.AuthorizeSecurityGroupIngressOutput:
+		out.SecurityGroupRules = []ec2types.SecurityGroupRule{{SecurityGroupRuleId: id}}
+	case *ec2.AuthorizeSecurityGroupEgressOutput:
+		out.SecurityGroupRules = []ec2types.SecurityGroupRule{{SecurityGroupRuleId: id}}
+	case *ec2.DescribeAddressesOutput:
+		out.Addresses = []ec2types.Address{{AssociationId: id, InstanceId: new(markers[0])}}
+	case *ec2.CreateNatGatewayOutput:
+		out.NatGateway.State = "available"
+	case *ec2.DescribeNatGatewaysOutput:
+		out.NatGateways = []ec2types.NatGateway{{State: "deleted"}}
 	}
 }

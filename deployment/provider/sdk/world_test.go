@@ -3,6 +3,7 @@ package sdk_test
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -15,12 +16,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/scheduler"
 
+	"github.com/unfold/unfold/deployment/internal/grants"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
@@ -29,12 +33,16 @@ import (
 
 // world is one test's stack on a stand-in for AWS. It drives providers as the engine does.
 type world struct {
-	t      *testing.T
-	ctx    context.Context
-	server *testkit.Server
-	aws    *awsx.Session
-	stack  string
-	made   map[string]provider.Result
+	t       *testing.T
+	ctx     context.Context
+	server  *testkit.Server
+	aws     *awsx.Session
+	stack   string
+	made    map[string]provider.Result
+	account string
+	// lag is how long a change may take to show, and swept, if set, is told of what could not be cleaned up. Both are for a real account.
+	lag   time.Duration
+	swept func(left string)
 
 	mu     sync.Mutex
 	writes int
@@ -44,7 +52,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, server *testkit.Server) *world {
-	w := &world{t: t, ctx: context.Background(), server: server, stack: "s" + newToken()[:8], made: map[string]provider.Result{}}
+	w := &world{t: t, ctx: context.Background(), server: server, stack: "s" + newToken()[:8], made: map[string]provider.Result{}, account: testkit.Account}
 	cfg := server.Config.Copy()
 	cfg.HTTPClient = w
 	w.aws = awsx.FromConfig(cfg).Hurried(100)
@@ -92,11 +100,17 @@ type thing struct {
 	provider.Provider
 	provider.Request
 	w *world
+	// begun says that Create has been called.
+	begun bool
 }
 
 func (w *world) declare(typeName, logicalID string, props provider.Props) *thing {
-	th := &thing{Provider: lookup(w.t, typeName), w: w, Request: provider.Request{
-		Env:  provider.Env{AWS: w.aws, Account: testkit.Account, Region: testkit.Region, Partition: "aws", URLSuffix: "amazonaws.com"},
+	return w.declareWith(lookup(w.t, typeName), typeName, logicalID, props)
+}
+
+func (w *world) declareWith(p provider.Provider, typeName, logicalID string, props provider.Props) *thing {
+	th := &thing{Provider: p, w: w, Request: provider.Request{
+		Env:  provider.Env{AWS: w.aws, Account: w.account, Region: w.aws.Region(), Partition: "aws", URLSuffix: "amazonaws.com"},
 		Type: typeName, LogicalID: logicalID, StackName: w.stack, Token: newToken(), Props: w.resolve(props),
 		Notes: map[string]string{}, Shared: func(string) bool { return false }, Warn: func(string) {},
 	}}
@@ -107,10 +121,32 @@ func (w *world) declare(typeName, logicalID string, props provider.Props) *thing
 	if unserved := th.Unserved(th.Props); unserved != nil {
 		w.t.Fatalf("%s leaves %v unserved", typeName, unserved)
 	}
+	if w.swept != nil {
+		w.t.Cleanup(th.sweep)
+	}
 	return th
 }
 
+// sweep deletes whatever a create has made, however its test ended.
+func (th *thing) sweep() {
+	if !th.begun {
+		return
+	}
+	var err error
+	if th.Current.ID == "" {
+		th.Current, err = th.Find(th.w.ctx, &th.Request)
+	}
+	if th.Shared = func(string) bool { return false }; th.Current.ID != "" {
+		err = th.Delete(th.w.ctx, &th.Request)
+	}
+	if err != nil && !errors.Is(err, provider.ErrNotFound) {
+		th.w.swept(th.Type + " " + cmp.Or(th.Current.ID, "with the token "+th.Token))
+		th.w.t.Errorf("cleaning up: %v", err)
+	}
+}
+
 func (th *thing) make(ctx context.Context) (err error) {
+	th.begun = true
 	if th.Current, err = th.Create(awsx.Once(ctx), &th.Request); err != nil {
 		return err
 	}
@@ -216,9 +252,9 @@ func (w *world) fixture(name string) provider.Result {
 	case "Stack":
 		return provider.Result{Ref: w.stack}
 	case "Account":
-		return provider.Result{Ref: testkit.Account}
+		return provider.Result{Ref: w.account}
 	case "Region":
-		return provider.Result{Ref: testkit.Region}
+		return provider.Result{Ref: w.aws.Region()}
 	case "User":
 		w.check(name, kit.Err(users.CreateUser(w.ctx, &iam.CreateUserInput{UserName: &own})))
 		w.t.Cleanup(func() { w.check(name, kit.Err(users.DeleteUser(w.ctx, &iam.DeleteUserInput{UserName: &own}))) })
@@ -231,6 +267,13 @@ func (w *world) fixture(name string) provider.Result {
 		out, err := awsx.Client(w.aws, route53.NewFromConfig).CreateHostedZone(w.ctx, &route53.CreateHostedZoneInput{Name: new(w.stack + ".example"), CallerReference: &own})
 		w.check(name, err)
 		return provider.Result{Ref: kit.After(*out.HostedZone.Id, "/")}
+	case "Schedules":
+		groups := awsx.Client(w.aws, scheduler.NewFromConfig)
+		w.check(name, kit.Err(groups.CreateScheduleGroup(w.ctx, &scheduler.CreateScheduleGroupInput{Name: &own})))
+		w.t.Cleanup(func() {
+			w.check(name, kit.Err(groups.DeleteScheduleGroup(w.ctx, &scheduler.DeleteScheduleGroupInput{Name: &own})))
+		})
+		return provider.Result{Ref: own}
 	case "Object":
 		return w.objects()
 	}
@@ -241,7 +284,11 @@ func (w *world) fixture(name string) provider.Result {
 		}
 	}
 	load(w.t, "fixtures.yaml", &file)
-	return w.declare(file.All[name].Type, name, file.All[name].Properties).create().Current
+	made := w.declare(file.All[name].Type, name, file.All[name].Properties).create()
+	if w.lag > 0 && strings.HasPrefix(made.Type, "AWS::IAM::") { // The engine, which would retry, is not here.
+		w.check(name, w.aws.Sleep(w.ctx, grants.Spread))
+	}
+	return made.Current
 }
 
 // objects puts some code and a state machine's definition in ${Bucket}.

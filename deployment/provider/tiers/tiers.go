@@ -98,7 +98,8 @@ func (s *Set) laterTier(schema *registry.Schema, props provider.Props, was *Exis
 // checkMove refuses to send a resource to a tier that cannot take it over, unless it is being replaced anyway.
 func (s *Set) checkMove(schema *registry.Schema, props provider.Props, was *Existing, tier provider.Tier) error {
 	always, _ := s.planner(schema.Type, tier).Replacement(was.Props, props)
-	if len(always) > 0 || (tier == provider.CloudControl && movable(schema.Type) && sameIdentifier(schema)) {
+	takesOver := tier == provider.CloudControl && movable(schema.Type) && sameIdentifier(schema) && quirks.Of(schema.Type).SkipCloudControl == ""
+	if len(always) > 0 || takesOver {
 		return nil
 	}
 	if s.routing.asked(schema.Type) != "" {

@@ -13,6 +13,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/iam"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
+	"github.com/unfold/unfold/deployment/provider/internal/network"
 	"github.com/unfold/unfold/deployment/provider/s3"
 	"github.com/unfold/unfold/deployment/provider/sns"
 	"github.com/unfold/unfold/deployment/provider/sqs"
@@ -57,6 +58,8 @@ func write(ctx context.Context, from *provider.Request, slot slots.Slot) error {
 	case slots.BucketPolicy:
 		r.Props["Bucket"] = slot.Holder
 		return kit.Err(s3.BucketPolicy().Finish(ctx, r))
+	case slots.IngressRule, slots.EgressRule:
+		return network.RestoreRule(ctx, r, slot)
 	case slots.Subscription:
 		r.Props = provider.Props{"TopicArn": slot.Holder}
 		maps.Copy(r.Props, slot.Content.(provider.Props))

@@ -90,7 +90,7 @@ func (p *resource[P]) update(ctx context.Context, r *provider.Request, progress 
 // may be about something that the resource names.
 func (p *resource[P]) outcome(ctx context.Context, op *Op[P], before provider.Result, err error) (provider.Result, error) {
 	if err == nil {
-		op.Current = withPrivate(op.Current, markedKey, before.Private[markedKey])
+		op.Current = Remember(op.Current, markedKey, before.Private[markedKey])
 		op.Current.Private = settledPrivate(op.Current.Private)
 		return op.Current, nil
 	}

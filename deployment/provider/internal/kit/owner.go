@@ -70,7 +70,7 @@ func (p *resource[P]) Mark(ctx context.Context, r *provider.Request) (provider.R
 	op, _ := p.op(r, r.Props)
 	if !p.listsTags() {
 		live, err := p.read(ctx, op, op.Current)
-		return withPrivate(r.Current, serialKey, live.Private[serialKey]), err
+		return Remember(r.Current, serialKey, live.Private[serialKey]), err
 	}
 	err := op.Retry(ctx, p.spec.NotYet, func() error {
 		return p.spec.Tags.Change(ctx, op.Call, nil, map[string]string{provider.OwnerTag: r.Token})

@@ -15,13 +15,13 @@ const pendingKey = "pending"
 // Pending marks what Create or Read returns as not yet usable, which saves Finish a poll when it is.
 func Pending(result provider.Result, pending bool) provider.Result {
 	if pending {
-		return withPrivate(result, pendingKey, "yes")
+		return Remember(result, pendingKey, "yes")
 	}
 	return result
 }
 
-// withPrivate returns the result with one more private value, unless that is empty.
-func withPrivate(result provider.Result, key, value string) provider.Result {
+// Remember returns the result with one more private value, unless that is empty.
+func Remember(result provider.Result, key, value string) provider.Result {
 	if value == "" {
 		return result
 	}
@@ -39,14 +39,17 @@ const (
 
 // Serial records an ID that AWS never gives twice, which tells the resource from a later one of its name.
 func Serial(result provider.Result, serial string) provider.Result {
-	return withPrivate(result, serialKey, serial)
+	return Remember(result, serialKey, serial)
 }
 
 // Marked records that a resource which we did not create has been given the owner tag.
-func Marked(result provider.Result) provider.Result { return withPrivate(result, markedKey, "yes") }
+func Marked(result provider.Result) provider.Result { return Remember(result, markedKey, "yes") }
 
 // Pending reports whether the resource was last seen not yet usable.
-func (c *Call) Pending() bool { return c.Current.Private[pendingKey] != "" }
+func (c *Call) Pending() bool { return IsPending(c.Current) }
+
+// IsPending reports whether a result is marked as not yet usable.
+func IsPending(result provider.Result) bool { return result.Private[pendingKey] != "" }
 
 func settledPrivate(private map[string]string) map[string]string {
 	private = maps.Clone(private)

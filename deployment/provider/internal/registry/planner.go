@@ -115,8 +115,6 @@ func uniqueBy(typeName string) []string {
 		return []string{"DBClusterIdentifier"}
 	case "AWS::EC2::LaunchTemplate":
 		return []string{"LaunchTemplateName"}
-	case "AWS::EC2::SecurityGroup":
-		return []string{"VpcId", "GroupName"}
 	case "AWS::ECS::Service":
 		return []string{"Cluster", "ServiceName"}
 	case "AWS::WAFv2::IPSet", "AWS::WAFv2::RegexPatternSet", "AWS::WAFv2::RuleGroup", "AWS::WAFv2::WebACL":

@@ -1,5 +1,5 @@
 # Resources that rows refer to as ${Name} or ${Name.Attribute}. Each is made on first use.
-# ${Zone}, ${User}, ${Group} and ${Object} are made by the SDK, in world_test.go.
+# ${Zone}, ${User}, ${Group}, ${Schedules} and ${Object} are made by the SDK, in world_test.go.
 Role: &role
   Type: AWS::IAM::Role
   Properties:
@@ -39,3 +39,24 @@ Deployment: {Type: AWS::ApiGateway::Deployment, Properties: {RestApiId: "${Deplo
 Deployment2: {Type: AWS::ApiGateway::Deployment, Properties: {RestApiId: "${Deployable}"}}
 Http: {Type: AWS::ApiGatewayV2::Api, Properties: {Name: fixture, ProtocolType: HTTP}}
 Http2: {Type: AWS::ApiGatewayV2::Api, Properties: {Name: fixture, ProtocolType: HTTP}}
+Vpc: &vpc {Type: AWS::EC2::VPC, Properties: {CidrBlock: 10.0.0.0/16}}
+Vpc2: *vpc
+Subnet: {Type: AWS::EC2::Subnet, Properties: {VpcId: "${Vpc}", CidrBlock: 10.0.8.0/24}}
+Subnet2: {Type: AWS::EC2::Subnet, Properties: {VpcId: "${Vpc}", CidrBlock: 10.0.9.0/24}}
+Gateway: {Type: AWS::EC2::InternetGateway}
+Gateway2: {Type: AWS::EC2::InternetGateway}
+Attached: {Type: AWS::EC2::VPCGatewayAttachment, Properties: {VpcId: "${Vpc}", InternetGatewayId: "${Gateway}"}}
+Nat: {Type: AWS::EC2::NatGateway, Properties: {SubnetId: "${Subnet}", ConnectivityType: private}}
+Routes: &routes {Type: AWS::EC2::RouteTable, Properties: {VpcId: "${Vpc}"}}
+Routes2: *routes
+Firewall: &firewall {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: "${Vpc}", GroupDescription: test}}
+Firewall2: *firewall
+Scheduling:
+  Type: AWS::IAM::Role
+  Properties:
+    AssumeRolePolicyDocument:
+      Version: "2012-10-17"
+      Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: [scheduler.amazonaws.com, pipes.amazonaws.com]}}]
+    Policies: [{PolicyName: queues, PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: "sqs:*", Resource: "arn:*:sqs:*:*:${Stack}-*"}]}}]
+Open: {Type: AWS::S3::Bucket, Properties: {PublicAccessBlockConfiguration: {BlockPublicPolicy: false}}}
+Logs: {Type: AWS::Logs::LogGroup}

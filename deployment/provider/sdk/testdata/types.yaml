@@ -137,7 +137,7 @@ AWS::ApiGatewayV2::Stage:
   base: {ApiId: "${Http}", StageName: $default}
   first: {AutoDeploy: true, Description: one, StageVariables: {a: alpha}, RouteSettings: {GET /pets: {ThrottlingBurstLimit: "71"}}}
   shows: [AutoDeploy=true, Description=one, StageVariables.a=alpha, ThrottlingBurstLimit=71]
-  second: {Description: two, DefaultRouteSettings: {ThrottlingRateLimit: 72}, AccessLogSettings: {DestinationArn: "arn:aws:logs:us-east-1:123456789012:log-group:a", Format: $context.requestId}}
+  second: {Description: two, DefaultRouteSettings: {ThrottlingRateLimit: 72}, AccessLogSettings: {DestinationArn: "${Logs.Arn}", Format: $context.requestId}}
   then: [Description=two, ThrottlingRateLimit=72, Format=$context]
   remains: [Description=two]
   replace: {StageName: test}
@@ -206,6 +206,141 @@ AWS::DynamoDB::Table:
     refused: [LocalSecondaryIndexes, AttributeDefinitions.*.AttributeType, GlobalSecondaryIndexes.*.KeySchema, GlobalSecondaryIndexes.*.Projection]
     inert: [AttributeDefinitions.*.AttributeName, SSESpecification.SSEType]
     stays: [AttributeDefinitions, ProvisionedThroughput, WarmThroughput]
+
+AWS::EC2::EIP:
+  base: {Domain: vpc}
+  always: [Domain=vpc]
+  id: "${Ref}|eipalloc-*"
+  attrs: {PublicIp: "${Ref}", AllocationId: eipalloc-*}
+  wire: {bystander: InstanceId, refused: [PublicIpv4Pool], inert: [Domain], stays: [Domain]}
+
+AWS::EC2::InternetGateway:
+  ref: igw-*
+  attrs: {InternetGatewayId: "${Ref}"}
+
+AWS::EC2::NatGateway:
+  base: {SubnetId: "${Subnet}", ConnectivityType: private}
+  always: [State=available, "SubnetId=${Subnet}", ConnectivityType=private]
+  replace: {SubnetId: "${Subnet2}"}
+  ref: nat-*
+  attrs: {NatGatewayId: "${Ref}", EniId: eni-*}
+  lacks: [AutoProvisionZones, AutoScalingIps, RouteTableId]
+
+AWS::EC2::Route:
+  needs: ["${Attached}"]
+  base: {RouteTableId: "${Routes}", DestinationCidrBlock: 0.0.0.0/0, GatewayId: "${Gateway}"}
+  shows: ["GatewayId=${Gateway}"]
+  second: {GatewayId: ABSENT, NatGatewayId: "${Nat}"}
+  then: ["NatGatewayId=${Nat}"]
+  defaults: ["GatewayId=${Gateway}"]
+  replace: {DestinationCidrBlock: 192.0.2.0/24}
+  ref: "${Routes}|0.0.0.0/0"
+  attrs: {CidrBlock: 0.0.0.0/0}
+  wire: {whole: ["*"]}
+
+AWS::EC2::RouteTable:
+  base: {VpcId: "${Vpc}"}
+  always: ["VpcId=${Vpc}"]
+  replace: {VpcId: "${Vpc2}"}
+  ref: rtb-*
+  attrs: {RouteTableId: "${Ref}"}
+
+AWS::EC2::SecurityGroup:
+  base: {VpcId: "${Vpc}", GroupDescription: test}
+  first:
+    SecurityGroupIngress:
+      - {IpProtocol: tcp, FromPort: "443", ToPort: 443, CidrIp: 192.0.2.0/24, Description: one}
+      - {IpProtocol: udp, FromPort: 53, ToPort: 53, SourceSecurityGroupId: "${Firewall}"}
+    SecurityGroupEgress: [{IpProtocol: "-1", CidrIp: 0.0.0.0/0, Description: anywhere}]
+  shows: [FromPort=443, Description=one, "GroupId=${Firewall}", Description=anywhere, CidrIpv4=0.0.0.0/0]
+  second:
+    SecurityGroupIngress: [{IpProtocol: tcp, FromPort: 443, ToPort: 443, CidrIp: 192.0.2.0/24, Description: two}]
+    SecurityGroupEgress: [{IpProtocol: tcp, FromPort: 5432, ToPort: 5432, CidrIp: 198.51.100.0/24}]
+  then: [FromPort=443, Description=two, FromPort=5432]
+  replace: {GroupDescription: other}
+  named: {GroupName: "${Stack}-group"}
+  ref: sg-*
+  attrs: {GroupId: "${Ref}", VpcId: "${Vpc}"}
+  wire:
+    with: {VpcId: v}
+    under:
+      SecurityGroupIngress: {SecurityGroupIngress: [{IpProtocol: tcp, SourceSecurityGroupId: peer}]}
+      SecurityGroupEgress: {SecurityGroupEgress: [{IpProtocol: tcp, DestinationSecurityGroupId: peer}]}
+      SecurityGroupIngress.*.SourcePrefixListId: &peerless {SecurityGroupIngress: [{IpProtocol: tcp}]}
+      SecurityGroupIngress.*.SourceSecurityGroupName: *peerless
+      SecurityGroupEgress.*.DestinationPrefixListId: {SecurityGroupEgress: [{IpProtocol: tcp}]}
+    inert: [SecurityGroupIngress.*.SourceSecurityGroupOwnerId]
+
+AWS::EC2::SecurityGroupEgress:
+  base: {GroupId: "${Firewall}", IpProtocol: tcp, FromPort: 5432, ToPort: "5432", DestinationSecurityGroupId: "${Firewall2}"}
+  first: {Description: one}
+  shows: [Description=one]
+  second: {Description: two}
+  then: [Description=two]
+  always: [IsEgress=true, FromPort=5432, "GroupId=${Firewall2}"]
+  replace: {ToPort: 5433}
+  ref: sgr-*
+  attrs: {Id: "${Ref}"}
+  unique: true
+  wire: {with: {DestinationSecurityGroupId: peer}}
+
+AWS::EC2::SecurityGroupIngress:
+  base: {GroupId: "${Firewall}", IpProtocol: tcp, FromPort: 80, ToPort: 80, CidrIp: 192.0.2.0/24}
+  first: {Description: one}
+  shows: [Description=one]
+  second: {Description: two}
+  then: [Description=two]
+  always: [IsEgress=false, FromPort=80, CidrIpv4=192.0.2.0/24]
+  replace: {ToPort: 81}
+  ref: sgr-*
+  attrs: {Id: "${Ref}"}
+  unique: true
+  wire: {with: {SourceSecurityGroupId: peer}}
+
+AWS::EC2::Subnet:
+  base: {VpcId: "${Vpc}", CidrBlock: 10.0.0.0/24, AvailabilityZone: "${Region}b"}
+  first: {MapPublicIpOnLaunch: "true"}
+  shows: [MapPublicIpOnLaunch=true]
+  then: [MapPublicIpOnLaunch=false]
+  defaults: [MapPublicIpOnLaunch=false]
+  always: [State=available]
+  replace: {CidrBlock: 10.0.1.0/24}
+  alone: true
+  ref: subnet-*
+  attrs: {SubnetId: "${Ref}", VpcId: "${Vpc}", CidrBlock: 10.0.0.0/24, AvailabilityZone: "${Region}b", NetworkAclAssociationId: aclassoc-*}
+  lacks: [OutpostArn]
+  wire: {bystander: EnableLniAtDeviceIndex}
+
+AWS::EC2::SubnetRouteTableAssociation:
+  base: {SubnetId: "${Subnet}", RouteTableId: "${Routes}"}
+  always: ["SubnetId=${Subnet}"]
+  replace: {RouteTableId: "${Routes2}"}
+  ref: rtbassoc-*
+  attrs: {Id: "${Ref}"}
+
+AWS::EC2::VPC:
+  base: {CidrBlock: 10.1.0.0/16}
+  first: {EnableDnsHostnames: "true", EnableDnsSupport: true, InstanceTenancy: default}
+  shows: [EnableDnsHostnames.Value=true, EnableDnsSupport.Value=true]
+  second: {EnableDnsSupport: false}
+  then: [EnableDnsHostnames.Value=false, EnableDnsSupport.Value=false]
+  defaults: [EnableDnsHostnames.Value=false, EnableDnsSupport.Value=true]
+  always: [State=available]
+  replace: {CidrBlock: 10.2.0.0/16}
+  ref: vpc-*
+  attrs: {VpcId: "${Ref}", CidrBlock: 10.1.0.0/16, DefaultSecurityGroup: sg-*, DefaultNetworkAcl: acl-*}
+  wire: {values: {EnableDnsSupport: [false, true]}}
+
+AWS::EC2::VPCGatewayAttachment:
+  base: {VpcId: "${Vpc}", InternetGatewayId: "${Gateway}"}
+  shows: ["InternetGatewayId=${Gateway}"]
+  second: {InternetGatewayId: "${Gateway2}"}
+  then: ["InternetGatewayId=${Gateway2}"]
+  defaults: ["InternetGatewayId=${Gateway}"]
+  replace: {VpcId: "${Vpc2}"}
+  ref: "IGW|${Vpc}"
+  attrs: {AttachmentType: IGW}
+  wire: {with: {InternetGatewayId: g}, whole: [InternetGatewayId]}
 
 AWS::ECR::Repository:
   first:
@@ -436,6 +571,26 @@ AWS::Logs::LogGroup:
   attrs: {Arn: "arn:aws:logs:${Region}:${Account}:log-group:${Ref}:*"}
   wire: {bystander: RetentionInDays, refused: [LogGroupClass]}
 
+AWS::Pipes::Pipe:
+  base: {RoleArn: "${Scheduling.Arn}", Source: "${Queue.Arn}", Target: "${Queue2.Arn}"}
+  first:
+    Description: one
+    SourceParameters: {SqsQueueParameters: {BatchSize: "7"}, FilterCriteria: {Filters: [{Pattern: '{"body":["alpha"]}'}]}}
+  shows: [Description=one, BatchSize=7, alpha]
+  second: {Description: two, DesiredState: STOPPED, TargetParameters: {InputTemplate: beta}}
+  then: [Description=two, DesiredState=STOPPED, InputTemplate=beta]
+  defaults: [DesiredState=RUNNING]
+  replace: {Source: "${Queue2.Arn}", Target: "${Queue.Arn}"}
+  named: {Name: "${Stack}-pipe"}
+  ref: Thing-*
+  attrs: {Arn: "arn:aws:pipes:${Region}:${Account}:pipe/${Ref}", CurrentState: RUNNING}
+  lacks: [StateReason]
+  wire:
+    under:
+      LogConfiguration: {LogConfiguration: {Level: ERROR, S3LogDestination: {BucketName: b, BucketOwner: o}}}
+      TargetParameters.EcsTaskParameters.Tags: {TargetParameters: {EcsTaskParameters: {Tags: [{Value: v}]}}}
+    values: {SourceParameters.KinesisStreamParameters.StartingPositionTimestamp: ["2030-01-01T00:00:00Z", "2031-01-01"]}
+
 AWS::Route53::RecordSet:
   base: {HostedZoneId: "${Zone}", Name: "*.WWW.${Stack}.example", Type: A, TTL: "60", ResourceRecords: [192.0.2.1]}
   first: {ResourceRecords: [192.0.2.1, 192.0.2.2]}
@@ -591,6 +746,24 @@ AWS::SSM::Parameter:
   ref: CFN-Thing-*
   attrs: {Type: String, Value: alpha, Arn: "arn:aws:ssm:${Region}:${Account}:parameter/${Ref}"}
   wire: {stays: [Tier]}
+
+AWS::Scheduler::Schedule:
+  base:
+    GroupName: "${Schedules}"
+    ScheduleExpression: rate(1 day)
+    FlexibleTimeWindow: {Mode: "OFF"}
+    Target: {Arn: "${Queue.Arn}", RoleArn: "${Scheduling.Arn}"}
+  first: {Description: one, State: DISABLED}
+  shows: [Description=one, State=DISABLED]
+  second: {Description: two, ScheduleExpression: rate(2 days), FlexibleTimeWindow: {Mode: FLEXIBLE, MaximumWindowInMinutes: "15"}}
+  then: [Description=two, rate(2 days), MaximumWindowInMinutes=15]
+  defaults: [State=ENABLED]
+  replace: {GroupName: ABSENT}
+  named: {Name: "${Stack}-schedule"}
+  ref: "${Stack}-Thing-*"
+  id: "${Schedules}/${Ref}"
+  attrs: {Arn: "arn:aws:scheduler:${Region}:${Account}:schedule/${Schedules}/${Ref}"}
+  wire: {whole: ["*"], values: {StartDate: &days ["2030-01-01T00:00:00Z", "2031-01-01T00:00:00.000Z"], EndDate: *days}}
 
 AWS::SecretsManager::Secret:
   base: {SecretString: plain}
