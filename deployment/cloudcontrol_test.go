@@ -82,10 +82,10 @@ func TestAConditionalChangeReplacesOnlyIfAWSSaysSo(t *testing.T) {
 
 func TestRefIsNotAlwaysTheIdentifier(t *testing.T) {
 	w := newRegistryWorld(t, sandbox.Options{})
-	w.deploy(resources(declare("Address", "AWS::EC2::EIP", ""), declare("Service", "AWS::ECS::Service", "Cluster: c"),
+	w.deploy(resources(declare("Service", "AWS::ECS::Service", "Cluster: c"),
 		declare("Client", "AWS::Cognito::UserPoolClient", "UserPoolId: pool"), declare("Hook", "AWS::AutoScaling::LifecycleHook", "AutoScalingGroupName: g, LifecycleTransition: t"),
 		declare("Filter", "AWS::Logs::MetricFilter", "LogGroupName: g, FilterName: f, FilterPattern: x, MetricTransformations: []")))
-	for address, part := range map[string]int{"Address": 0, "Service": 0, "Client": 1, "Filter": 1, "Hook": 1} {
+	for address, part := range map[string]int{"Service": 0, "Client": 1, "Filter": 1, "Hook": 1} {
 		res := w.live(address)
 		w.equal("Ref of "+res.ID, res.Ref, strings.Split(res.ID, "|")[part])
 	}
@@ -121,7 +121,7 @@ func TestCloudControlNeverAdopts(t *testing.T) {
 func TestAFailedCreateLeavesNothing(t *testing.T) {
 	for name, declaration := range map[string]string{
 		widgetType + " with a generated name": widget(""), widgetType + " with a custom name": widget("WidgetName: w"),
-		"AWS::EC2::VPC with tags": vpc("V", "10.0.0.0/16"), "AWS::EC2::VPCCidrBlock with neither": declare("B", "AWS::EC2::VPCCidrBlock", "VpcId: v"),
+		"AWS::EC2::TransitGateway with tags": hub(""), "AWS::EC2::VPCCidrBlock with neither": declare("B", "AWS::EC2::VPCCidrBlock", "VpcId: v"),
 		"AWS::EC2::EIPAssociation with neither": declare("A", "AWS::EC2::EIPAssociation", "InstanceId: i"),
 	} {
 		for _, applied := range []bool{false, true} {
@@ -170,15 +170,15 @@ func TestNoWaitOnCloudControl(t *testing.T) {
 
 // attached has an association, which is replaced by deleting it first, and a parameter that holds its ID.
 func attached(table string, more ...string) string {
-	return resources(append(more, declare("A", "AWS::EC2::SubnetRouteTableAssociation", "SubnetId: s, RouteTableId: "+table), parameter("P", "!Ref A"))...)
+	return resources(append(more, declare("A", "AWS::EC2::SubnetNetworkAclAssociation", "SubnetId: s, NetworkAclId: "+table), parameter("P", "!Ref A"))...)
 }
 
 func TestDeleteThenCreate(t *testing.T) {
-	const association = "SubnetRouteTableAssociation"
+	const association = "SubnetNetworkAclAssociation"
 	w := newRegistryWorld(t, sandbox.Options{})
 	settled := func(table string) {
 		t.Helper()
-		w.equal("the association", w.held("A", "RouteTableId"), `{"RouteTableId":"`+table+`"}`)
+		w.equal("the association", w.held("A", "NetworkAclId"), `{"NetworkAclId":"`+table+`"}`)
 		w.equal("its user", w.ssm("P"), w.live("A").Ref)
 		w.equal("the account", w.kinds(), []string{"Parameter", association})
 		w.equal("a redeploy", w.deploy(attached(table)).Outcome, deployment.Unchanged)

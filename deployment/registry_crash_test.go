@@ -15,7 +15,7 @@ import (
 func TestBreakEveryCallOfTheRegistryTiers(t *testing.T) {
 	bad := declare("Bad", "AWS::SNS::Topic", "TopicName: 'not a name'", "DependsOn: [P]")
 	control := func(n string, more ...string) string {
-		return attached("!Ref W", append(more, widget("WidgetName: w"+n+", Password: p"), vpc("V", "10.0.0.0/16, EnableDnsSupport: "+fmt.Sprint(n == "1")))...)
+		return attached("!Ref W", append(more, widget("WidgetName: w"+n+", Password: p"), hub("Description: v"+n))...)
 	}
 	bridge := func(n string, more ...string) string {
 		return resources(append(more, macroResource("v"+n), declare("K", "AWS::IAM::AccessKey", "UserName: u, Serial: "+n, "DependsOn: M"), parameter("P", "!Ref K"))...)
@@ -25,9 +25,9 @@ func TestBreakEveryCallOfTheRegistryTiers(t *testing.T) {
 		kinds []string
 		check func(w *world, n string)
 	}{
-		"cloudcontrol": {control, []string{"Parameter", "SubnetRouteTableAssociation", "VPC", "Widget"}, func(w *world, n string) {
-			w.equal("models", w.held("A", "RouteTableId")+w.held("V", "EnableDnsSupport")+w.ssm("P"),
-				fmt.Sprintf(`{"RouteTableId":"w%s"}{"EnableDnsSupport":%t}%s`, n, n == "1", w.live("A").Ref))
+		"cloudcontrol": {control, []string{"Parameter", "SubnetNetworkAclAssociation", "TransitGateway", "Widget"}, func(w *world, n string) {
+			w.equal("models", w.held("A", "NetworkAclId")+w.held("V", "Description")+w.ssm("P"),
+				fmt.Sprintf(`{"NetworkAclId":"w%s"}{"Description":"v%s"}%s`, n, n, w.live("A").Ref))
 		}},
 		"bridge": {bridge, []string{"AccessKey", "Macro", "Parameter", "Stack", "Stack"}, func(w *world, n string) {
 			w.equal("models", fmt.Sprint(w.Model("AWS::CloudFormation::Macro", "Stamp")["Description"], " ", w.Model("AWS::IAM::AccessKey", w.ssm("P"))["Serial"]), "v"+n+" "+n)
@@ -99,7 +99,7 @@ func (w *world) breakCall(at int) (hit *atomic.Pointer[fault.Call]) {
 func TestACreateIsFoundAfterItsRequestIsForgotten(t *testing.T) {
 	var later atomic.Int64
 	w := newRegistryWorld(t, sandbox.Options{Now: func() time.Time { return time.Now().Add(time.Duration(later.Load())) }})
-	for _, declaration := range []string{widget(""), widget("WidgetName: w"), vpc("V", "10.0.0.0/16")} {
+	for _, declaration := range []string{widget(""), widget("WidgetName: w"), hub("")} {
 		w.killOn("GetResourceRequestStatus")
 		_, _ = w.try(resources(declaration))
 		w.inject(nil)

@@ -153,7 +153,8 @@ func widget(props string, attributes ...string) string {
 	return declare("W", widgetType, props, attributes...)
 }
 
-func vpc(id, cidr string) string { return declare(id, "AWS::EC2::VPC", "CidrBlock: "+cidr) }
+// hub has tags, and an ID that AWS draws.
+func hub(props string) string { return declare("V", "AWS::EC2::TransitGateway", props) }
 
 // killOn kills the run once an operation has taken effect, before its reply.
 func (w *world) killOn(operation string) {

@@ -13,7 +13,7 @@ import (
 
 func TestAnUnchangedRedeployAsksNothingOfTheRegistry(t *testing.T) {
 	w := newRegistryWorld(t, sandbox.Options{})
-	stack := resources(vpc("V", "10.0.0.0/16"), declare("S", "AWS::EC2::Subnet", "VpcId: !Ref V"), macroResource("first"))
+	stack := resources(hub(""), declare("S", "AWS::EC2::TransitGatewayRouteTable", "TransitGatewayId: !Ref V"), macroResource("first"))
 	w.deploy(stack)
 	w.equal("schemas read", w.Calls.Count("", "DescribeType"), 3)
 	w.dir = t.TempDir() // a fresh runner has no cache
@@ -32,12 +32,12 @@ func TestTheRegistryOutranksTheCatalogue(t *testing.T) {
 	var extra atomic.Value
 	extra.Store("")
 	w := newRegistryWorld(t, sandbox.Options{Schema: func(name string) string {
-		return map[string]string{"AWS::EC2::VPC": `{"additionalProperties": false, "primaryIdentifier": ["/properties/VpcId"],
-			"readOnlyProperties": ["/properties/VpcId", "/properties/WarpId"],
-			"properties": {` + extra.Load().(string) + `"VpcId": {"type": "string"}, "WarpId": {"type": "string"}, "CidrBlock": {"type": "string"}}}`}[name]
+		return map[string]string{"AWS::EC2::TransitGateway": `{"additionalProperties": false, "primaryIdentifier": ["/properties/Id"],
+			"readOnlyProperties": ["/properties/Id", "/properties/WarpId"],
+			"properties": {` + extra.Load().(string) + `"Id": {"type": "string"}, "WarpId": {"type": "string"}}}`}[name]
 	}})
-	w.deploy(resources(vpc("V", "10.0.0.0/16")))
-	newer := resources(vpc("V", `10.0.0.0/16, Warp: "9"`), parameter("P", "!GetAtt V.WarpId"))
+	w.deploy(resources(hub("")))
+	newer := resources(hub(`Warp: "9"`), parameter("P", "!GetAtt V.WarpId"))
 	for text, says := range map[string]string{newer: "Warp", resources(declare("X", "Acme::No::Thing", "")): "Acme::No::Thing"} {
 		if _, err := w.try(text); err == nil || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), "app.yaml:2") {
 			t.Fatalf("got %v", err)
@@ -46,7 +46,7 @@ func TestTheRegistryOutranksTheCatalogue(t *testing.T) {
 	extra.Store(`"Warp": {"type": "integer"},`) // and the cached schema is now out of date
 	w.deploy(newer)
 	w.equal("the new property", w.held("V", "Warp"), `{"Warp":9}`)
-	w.equal("the new attribute", w.ssm("P"), w.Model("AWS::EC2::VPC", w.live("V").ID)["WarpId"])
+	w.equal("the new attribute", w.ssm("P"), w.Model("AWS::EC2::TransitGateway", w.live("V").ID)["WarpId"])
 }
 
 func TestAResourceChangesTierInPlace(t *testing.T) {

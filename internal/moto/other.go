@@ -2,6 +2,8 @@ package moto
 
 import (
 	"bytes"
+	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
 )
@@ -66,6 +68,24 @@ func (f *front) otherMends() map[string]mend {
 				return out
 			}
 			return c.instead("CreateAlias", c.Input)
+		},
+
+		// moto makes a pipe over one of the same name, and cannot update one.
+		"pipes:CreatePipe": func(c *call) reply {
+			if c.get(c.path()).ok() {
+				return c.refuse(http.StatusConflict, "ConflictException", "The pipe already exists.")
+			}
+			return f.afresh((*call).path)(c)
+		},
+		"pipes:UpdatePipe": func(c *call) reply {
+			return c.get(c.path()).edited(func(object) { maps.Copy(f.overlay(c.path()), c.Input) })
+		},
+		"pipes:DescribePipe": f.recall((*call).path, ""),
+
+		// moto clears the state that an update leaves out.
+		"scheduler:UpdateSchedule": func(c *call) reply {
+			c.Input["State"] = cmp.Or(c.text("State"), "ENABLED")
+			return c.send(c.http.Method, c.http.URL.RequestURI(), encode(c.Input))
 		},
 
 		"secretsmanager:UpdateSecret":   f.remember(named("SecretId"), "Description"),

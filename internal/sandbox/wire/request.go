@@ -79,8 +79,11 @@ func Read(r *http.Request) (Request, error) {
 	}
 	req.Protocol = RESTJSON
 	routes := apiGatewayRoutes
-	if req.Service == "lambda" {
+	switch req.Service {
+	case "lambda":
 		routes = lambdaRoutes
+	case "pipes", "scheduler":
+		routes = eventRoutes
 	}
 	req.Operation, req.Labels = route(routes, r)
 	switch req.Operation {

@@ -37,6 +37,10 @@ layers/*/versions POST=PublishLayerVersion GET=ListLayerVersions
 layers/*/versions/* GET=GetLayerVersion DELETE=DeleteLayerVersion
 tags/* GET=ListTags POST=TagResource DELETE=UntagResource`
 
+	eventRoutes = `
+v1/pipes/* POST=CreatePipe GET=DescribePipe PUT=UpdatePipe DELETE=DeletePipe
+schedules/* POST=CreateSchedule GET=GetSchedule PUT=UpdateSchedule DELETE=DeleteSchedule`
+
 	apiGatewayRoutes = `
 account GET=GetAccount PATCH=UpdateAccount
 tags/* GET=GetTags PUT=TagResource DELETE=UntagResource

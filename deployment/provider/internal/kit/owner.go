@@ -38,8 +38,8 @@ func (p *resource[P]) whose(ctx context.Context, op *Op[P]) (provider.Ownership,
 			return provider.Unproven, err
 		}
 		whose := op.Judge(tags[provider.OwnerTag], !op.generated)
-		if whose == provider.Foreign && tags[provider.OwnerTag] == "" {
-			// Some services list no tags for a resource that is not there.
+		if whose == provider.Foreign {
+			// Some services list tags, or the lack of them, for a resource that is not there.
 			_, err = p.read(ctx, op, op.Current)
 		}
 		return whose, err

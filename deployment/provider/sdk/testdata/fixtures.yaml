@@ -49,8 +49,7 @@ Attached: {Type: AWS::EC2::VPCGatewayAttachment, Properties: {VpcId: "${Vpc}", I
 Nat: {Type: AWS::EC2::NatGateway, Properties: {SubnetId: "${Subnet}", ConnectivityType: private}}
 Routes: &routes {Type: AWS::EC2::RouteTable, Properties: {VpcId: "${Vpc}"}}
 Routes2: *routes
-Firewall: &firewall {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: "${Vpc}", GroupDescription: test}}
-Firewall2: *firewall
+Firewall: {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: "${Vpc}", GroupDescription: test}}
 Scheduling:
   Type: AWS::IAM::Role
   Properties:

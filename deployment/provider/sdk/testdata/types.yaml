@@ -272,12 +272,12 @@ AWS::EC2::SecurityGroup:
     inert: [SecurityGroupIngress.*.SourceSecurityGroupOwnerId]
 
 AWS::EC2::SecurityGroupEgress:
-  base: {GroupId: "${Firewall}", IpProtocol: tcp, FromPort: 5432, ToPort: "5432", DestinationSecurityGroupId: "${Firewall2}"}
+  base: {GroupId: "${Firewall}", IpProtocol: tcp, FromPort: 5432, ToPort: "5432", CidrIp: 198.51.100.0/24}
   first: {Description: one}
   shows: [Description=one]
   second: {Description: two}
   then: [Description=two]
-  always: [IsEgress=true, FromPort=5432, "GroupId=${Firewall2}"]
+  always: [IsEgress=true, FromPort=5432, CidrIpv4=198.51.100.0/24]
   replace: {ToPort: 5433}
   ref: sgr-*
   attrs: {Id: "${Ref}"}

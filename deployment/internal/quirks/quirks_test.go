@@ -1,0 +1,60 @@
+package quirks
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/unfold/unfold/template/catalogue"
+)
+
+func TestTheTableNamesOnlyWhatExists(t *testing.T) {
+	for _, r := range table() {
+		if r.why == "" {
+			t.Errorf("%s has no reason", r.types)
+		}
+		names := slices.Concat(r.Late, r.Managed, r.Derived, r.Resent, r.Naming.Unless, regexp.MustCompile(`\w\w+`).FindAllString(r.Ref, -1))
+		for typeName := range strings.FieldsSeq(r.types) {
+			facts, known := catalogue.Lookup("AWS::" + typeName)
+			if !known {
+				t.Errorf("there is no type %s", typeName)
+				continue
+			}
+			for _, path := range names {
+				name, _, _ := strings.Cut(path, "/")
+				name = strings.Trim(name, "_")
+				if facts.Properties[name] == nil && facts.Attributes[name] == nil && !slices.Contains(facts.PrimaryIdentifier, name) {
+					t.Errorf("%s has no %s", typeName, name)
+				}
+			}
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	type object = map[string]any
+	for _, c := range []struct {
+		typeName string
+		props    object
+		warns    bool
+	}{
+		{"AWS::ResourceGroups::Group", object{"ResourceQuery": object{"Type": "CLOUDFORMATION_STACK_1_0"}}, true},
+		{"AWS::ResourceGroups::Group", object{"ResourceQuery": object{"Type": "TAG_FILTERS_1_0"}}, false},
+		{"AWS::ServiceCatalogAppRegistry::ResourceAssociation", object{"ResourceType": "CFN_STACK"}, true},
+		{"AWS::Backup::BackupSelection", object{"ListOfTags": []any{object{"ConditionKey": "aws:cloudformation:stack-name"}}}, true},
+		{"AWS::IAM::Policy", object{"StringEquals": object{"aws:ResourceTag/aws:cloudformation:logical-id": "A"}}, true},
+		{"AWS::IAM::Policy", object{"Resource": "arn:aws:cloudformation:us-east-1:1:stack/a"}, false},
+	} {
+		if got := Warnings(c.typeName, c.props); (got != nil) != c.warns {
+			t.Errorf("%v: %q", c, got)
+		}
+	}
+	for typeName, unknown := range map[string]bool{
+		"AWS::QuickSight::DataSet": true, "AWS::WAFv2::WebACL": false, "AWS::ECS::Service": false, "AWS::ECS::Cluster": false, "AWS::AppConfig::Deployment": false,
+	} {
+		if got := RefWarning(typeName); (got != "") != unknown {
+			t.Errorf("%s: %q", typeName, got)
+		}
+	}
+}
