@@ -3,12 +3,9 @@ package analyzer
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/unfold/unfold/state"
-	"github.com/unfold/unfold/template"
 )
 
 // Servers tells planning about providers.
@@ -30,51 +27,51 @@ type Planning struct {
 	// Taken holds the tokens of the resources that steps have taken over. The stacks of one tree share it.
 	Taken              map[string]bool
 	IgnoreUpdatePolicy bool
+	// Force lists the resources to send again even if nothing changed.
+	Force []state.Address
+	// Drift holds, by token, the changes made outside unfold that the plan is to undo.
+	Drift map[string][]Change
 }
 
 type planner struct {
-	Planning
-	spares   *spares
-	steps    map[string]*Step
-	stackIDs map[string]string
-	awaited  []state.Address // by the step being resolved
+	in     Planning
+	spares *spares
+	values *plannedValues
 }
 
 // NewPlan compares a stack with its record. It reports every step that must be refused, not only the first.
 func NewPlan(in Planning) (*Plan, error) {
-	p := &planner{Planning: in, steps: map[string]*Step{}, stackIDs: map[string]string{}}
-	p.Value = p.value
-	var err error
-	if p.spares, err = p.indexSpares(); err != nil {
+	values := newPlannedValues(in.Graph)
+	in.Value = values.value
+	spares, err := indexSpares(in)
+	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Source: p.Scope.Template().Root}
+	p := &planner{in: in, spares: spares, values: values}
+	plan := &Plan{Source: in.Scope.Template().Root}
 	var faults []error
 	named := map[claim]*Step{}
-	for _, id := range p.Graph.Order() {
-		p.awaited = nil
-		s, err := p.Step(id)
-		if err == nil {
-			s.After = p.awaited
-			if err = p.decide(s, named); err != nil && s.Type != NestedStack {
-				err = fmt.Errorf("%s: %s: %w", s.Pos, s.Address, err)
-			}
-		}
+	for _, id := range in.Graph.Order() {
+		s, err := p.step(id, named)
 		if err != nil {
 			faults = append(faults, err)
 			continue
 		}
-		p.steps[id] = s
+		values.steps[id] = s
 		plan.Steps = append(plan.Steps, s)
 	}
-	if plan.Outputs, err = p.Outputs(); err != nil {
+
+	values.resolveFor("")
+	if plan.Outputs, err = in.Outputs(); err != nil {
 		faults = append(faults, err)
 	}
-	if old := p.Record.Frames[p.Path]; old != nil {
+	if old := in.Record.Frames[in.Path]; old != nil {
 		plan.OldOutputs = old.Outputs
 	}
-	for _, s := range Removals(p.Record, p.leaving()) {
-		if err := s.CheckSnapshot(p.Servers.Of); err != nil {
+	plan.Changing = values.changingOutputs(plan)
+
+	for _, s := range removals(in.Record, p.leaving(), plan.Steps) {
+		if err := s.CheckSnapshot(in.Servers.Of); err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", s.Address, err))
 		}
 		plan.Steps = append(plan.Steps, s)
@@ -82,24 +79,46 @@ func NewPlan(in Planning) (*Plan, error) {
 	return plan, errors.Join(faults...)
 }
 
-func (p *planner) decide(s *Step, named map[claim]*Step) error {
-	s.Prior = p.Record.Live(s.Address)
-	if s.Type == NestedStack {
-		return p.decideNested(s)
+func (p *planner) step(id string, named map[claim]*Step) (*Step, error) {
+	p.values.resolveFor(id)
+	s, err := p.in.Step(id)
+	if err != nil {
+		return nil, err
 	}
-	server, err := p.Servers.For(s.Type, s.Properties, s.Prior)
+	s.After = p.values.awaited
+	s.Prior = p.in.Record.Live(s.Address)
+	s.Forced = slices.Contains(p.in.Force, s.Address)
+	if s.Prior != nil {
+		s.Drift = p.in.Drift[s.Prior.Token]
+	}
+	if p.in.IgnoreUpdatePolicy {
+		s.IgnoreScalingPolicies()
+	}
+	if s.Type == NestedStack {
+		return s, p.decideNested(s)
+	}
+	if err := p.decide(s, named); err != nil {
+		return nil, fmt.Errorf("%s: %s: %w", s.Pos, s.Address, err)
+	}
+	return s, nil
+}
+
+func (p *planner) decide(s *Step, named map[claim]*Step) error {
+	server, err := s.Choose(p.in.Servers, p.spares.original(s.Address))
 	if err != nil {
 		return err
 	}
-	if err := s.Decide(server); err != nil {
-		return err
-	}
-	if s.Action == Create || s.Action == Replace && !s.DeleteFirst {
-		if server, err = p.takeOver(s, server); err != nil {
+	createsBeforeDeleting := s.Action == Replace && !s.DeleteFirst
+	switch {
+	case s.TakesOver():
+		p.spares.take(s.Prior)
+	case s.Action == Create || createsBeforeDeleting:
+		if server, err = p.spares.offer(s, server); err != nil {
 			return err
 		}
 	}
-	if server.Taggable { // an attachment, such as a policy, may be declared twice
+	p.values.late[s.Address.LogicalID] = server.LateAttributes
+	if server.Taggable { // An attachment, such as a policy, may be declared twice.
 		for _, name := range server.Claims(s.Properties) {
 			if other := named[claim{s.Type, name}]; other != nil {
 				return fmt.Errorf("%s has the name %q too", other.Address, name)
@@ -107,12 +126,12 @@ func (p *planner) decide(s *Step, named map[claim]*Step) error {
 			named[claim{s.Type, name}] = s
 		}
 	}
-	if !p.IgnoreUpdatePolicy {
+	if !p.in.IgnoreUpdatePolicy {
 		if err := s.CheckUpdatePolicy(server); err != nil {
 			return err
 		}
 	}
-	return s.CheckSnapshot(p.Servers.Of)
+	return s.CheckSnapshot(p.in.Servers.Of)
 }
 
 // NestedServer describes nested stacks, which are never replaced.
@@ -128,68 +147,48 @@ func (p *planner) decideNested(s *Step) (err error) {
 	if err = s.Decide(NestedServer()); err != nil {
 		return err
 	}
-	if s.Nested, p.stackIDs[s.Address.LogicalID], err = p.Nest(s); err != nil {
+	if s.Nested, p.values.stackIDs[s.Address.LogicalID], err = p.in.Nest(s); err != nil {
 		return err
 	}
-	if (s.Action == Keep || s.Action == Record) && !s.Nested.Empty() {
+	if !s.MakesCalls() && !s.Nested.Empty() {
 		s.Action = Update
+	}
+	if s.onlyRelocatesTemplate() {
+		s.Action = Keep
 	}
 	return nil
 }
 
+// onlyRelocatesTemplate reports whether a nested stack's template has a new URL, and nothing else is new.
+func (s *Step) onlyRelocatesTemplate() bool {
+	if s.Action != Update || s.Prior.Incomplete || !s.Nested.Empty() {
+		return false
+	}
+	changes := s.Changes()
+	return len(changes) == 1 && changes[0].Path == "TemplateURL"
+}
+
 // leaving returns what this stack's plan must remove. A nested stack that stays removes its own.
 func (p *planner) leaving() (leaving []*state.Resource) {
-	for _, r := range p.Record.Sorted(state.Live, state.Displaced, state.Obsolete) {
-		if !r.Address.Stack.Within(p.Path) || p.Taken[r.Token] {
-			continue
-		}
-		holder := r.Address
-		for holder.Stack != p.Path {
-			holder = holder.Stack.Owner()
-		}
-		decl := p.Scope.Resource(holder.LogicalID)
-		if holder == r.Address && (decl == nil || r.Phase != state.Live) || holder != r.Address && (decl == nil || decl.Type != NestedStack) {
+	for _, r := range p.in.Record.Sorted(state.Live, state.Displaced, state.Obsolete) {
+		if r.Address.Stack.Within(p.in.Path) && !p.in.Taken[r.Token] && p.leaves(r) {
 			leaving = append(leaving, r)
 		}
 	}
 	return leaving
 }
 
-// volatile matches the attributes that an update in place is apt to change.
-var volatile = regexp.MustCompile(`Version|Revision|Time|Date|Status|State$|ETag|Sha256`)
-
-// value is what a resource will give once its step is done, as far as that is known now.
-func (p *planner) value(id, attribute string) (any, error) {
-	s := p.steps[id]
+func (p *planner) leaves(r *state.Resource) bool {
+	holder := r.Address
+	for holder.Stack != p.in.Path {
+		holder = holder.Stack.Owner()
+	}
+	decl := p.in.Scope.Resource(holder.LogicalID)
 	switch {
-	case s == nil: // it was refused
-	case s.Nested != nil && attribute == "":
-		return p.stackIDs[id], nil
-	case s.Nested != nil && s.Nested.Deferred == "":
-		name, _ := strings.CutPrefix(attribute, "Outputs.")
-		at := slices.IndexFunc(s.Nested.Outputs, func(out template.Output) bool { return out.Name == name })
-		if at < 0 {
-			return nil, fmt.Errorf("Output '%s' not found in stack '%s'", name, s.Address)
-		}
-		if value := s.Nested.Outputs[at].Value; !template.HasUnknown(value) {
-			return value, nil
-		}
-	case s.Action == Keep || s.Action == Record:
-		// A resource that nothing waited for may have an attribute by now, so the deploy asks again.
-		if value, err := ValueOf(s.Prior, attribute); err == nil || IsCustom(s.Type) {
-			return value, err
-		}
-	case s.Action == Update && s.Nested == nil && !s.MayReplace && !IsCustom(s.Type):
-		mirrors := !Same(s.Prior.Properties[attribute], s.Properties[attribute])
-		if value, err := ValueOf(s.Prior, attribute); err == nil && !mirrors && !volatile.MatchString(attribute) {
-			return value, nil
-		}
+	case decl == nil:
+		return true
+	case holder == r.Address:
+		return r.Phase != state.Live
 	}
-	if s != nil && !slices.Contains(p.awaited, s.Address) {
-		p.awaited = append(p.awaited, s.Address)
-	}
-	if attribute == "" {
-		return template.UnknownRef(id), nil
-	}
-	return template.UnknownAttr(id, attribute), nil
+	return decl.Type != NestedStack
 }

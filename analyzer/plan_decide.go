@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
 
@@ -20,12 +19,20 @@ type Server struct {
 	Taggable, DeleteFirst, WriteAhead, Snapshots bool
 	// UpdatePolicies lists the UpdatePolicy keys that the provider honours.
 	UpdatePolicies []string
+	// ReplacedByPolicy returns the changed properties for which an UpdatePolicy asks for a replacement. It may be nil.
+	ReplacedByPolicy func(updatePolicy map[string]any, changed []string) []string
+	// LateAttributes lists the attributes that a resource made later can change.
+	LateAttributes []string
 }
 
 // Decide sets the step's action from its Prior and what it wants. Planning,
 // applying and recovery all call it, with more of the values known each time.
 func (s *Step) Decide(server Server) error {
-	s.Tier, s.Causes, s.MayReplace, s.DeleteFirst, s.Disposal = server.Tier, nil, false, false, s.UpdateReplacePolicy
+	s.Tier = server.Tier
+	s.Causes = nil
+	s.MayReplace = false
+	s.DeleteFirst = false
+	s.Disposal = ReplacedPolicy(s.Prior, s.Type, s.UpdateReplacePolicy)
 	if !server.Taggable {
 		s.Tags = nil
 	}
@@ -34,22 +41,30 @@ func (s *Step) Decide(server Server) error {
 	case prior == nil:
 		s.Action = Create
 	case prior.Broken:
-		s.Action, s.DeleteFirst, s.Disposal, s.Causes = Replace, true, template.PolicyDelete, []string{"its creation failed"}
+		s.Action = Replace
+		s.DeleteFirst = true
+		s.Causes = []string{"its creation failed"}
 	case prior.Type != s.Type:
-		s.Action, s.Causes = Replace, []string{"Type"}
+		s.Action = Replace
+		s.Causes = []string{"Type"}
 	case prior.Imported:
 		s.Action = Update
 		return s.checkImportedName(server)
 	case !Same(prior.Properties, s.Properties):
 		return s.decideChange(server)
-	case prior.Attempted != nil || prior.Incomplete || !maps.Equal(prior.Tags, s.Tags):
+	case s.Forced || len(s.Drift) > 0 || prior.Attempted != nil || prior.Incomplete || !maps.Equal(prior.Tags, s.Tags):
 		s.Action = Update
-	case s.TakesOver() || prior.DeletionPolicy != s.DeletionPolicy || prior.UpdateReplacePolicy != s.UpdateReplacePolicy:
+	case s.TakesOver() || s.changesBookkeeping():
 		s.Action = Record
 	default:
 		s.Action = Keep
 	}
 	return nil
+}
+
+// changesBookkeeping reports whether the step changes something that only state knows.
+func (s *Step) changesBookkeeping() bool {
+	return s.Prior.DeletionPolicy != s.DeletionPolicy || s.Prior.UpdateReplacePolicy != s.UpdateReplacePolicy || s.Prior.Tier != s.Tier
 }
 
 // checkImportedName refuses a custom name that the imported resource plainly lacks, since no update could give it that name.
@@ -68,8 +83,17 @@ func (s *Step) checkImportedName(server Server) error {
 
 func (s *Step) decideChange(server Server) error {
 	always, maybe := server.Replacement(s.Prior.Properties, s.Properties)
+	if len(always) == 0 && server.ReplacedByPolicy != nil {
+		always = server.ReplacedByPolicy(s.UpdatePolicy, ChangedProperties(s.Prior.Properties, s.Properties))
+		if len(always) > 0 && template.HasUnknown(s.Properties) { // The values may yet prove to be the same.
+			maybe = append(maybe, always...)
+			always = nil
+		}
+	}
 	if len(always) == 0 {
-		s.Action, s.Causes, s.MayReplace = Update, maybe, len(maybe) > 0
+		s.Action = Update
+		s.Causes = maybe
+		s.MayReplace = len(maybe) > 0
 		return nil
 	}
 	s.Causes = always
@@ -78,7 +102,9 @@ func (s *Step) decideChange(server Server) error {
 
 // MustReplace turns the step into a replacement, unless the new resource would need the old one's name.
 func (s *Step) MustReplace(server Server) error {
-	s.Action, s.MayReplace, s.DeleteFirst = Replace, false, server.DeleteFirst
+	s.Action = Replace
+	s.MayReplace = false
+	s.DeleteFirst = server.DeleteFirst
 	if claim, clash := common(server.Claims(s.Prior.Properties), server.Claims(s.Properties)); clash && !s.DeleteFirst {
 		return fmt.Errorf("a change to %s needs a new %s, which cannot take the custom name %q while the old one exists: change the name too",
 			strings.Join(s.Causes, ", "), s.Type, claim)
@@ -93,6 +119,11 @@ func common(a, b []string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// IgnoreScalingPolicies makes the step a plain update of its Auto Scaling group, which leaves the instances as they are.
+func (s *Step) IgnoreScalingPolicies() {
+	maps.DeleteFunc(s.UpdatePolicy, func(key string, _ any) bool { return strings.HasPrefix(key, "AutoScaling") })
 }
 
 // CheckUpdatePolicy refuses an update that would trigger an UpdatePolicy that the provider cannot carry out.
@@ -126,39 +157,4 @@ func updatePolicyTriggers(policy string, changed []string) []string {
 		return []string{"EngineVersion", "ElasticsearchVersion"}
 	}
 	return changed
-}
-
-// Removals returns the steps that end the given resources.
-func Removals(record *state.Record, leaving []*state.Resource) []*Step {
-	steps := make([]*Step, len(leaving))
-	for i, r := range leaving {
-		s := &Step{Address: r.Address, Type: r.Type, Tier: r.Tier, Action: Delete, Prior: r, Disposal: r.Disposal}
-		if r.Phase == state.Live {
-			s.Disposal = r.DeletionPolicy
-			for path := r.Address.Stack; path != state.Root; path = path.Owner().Stack {
-				// A retained nested stack keeps all that it holds.
-				if owner := record.Live(path.Owner()); owner != nil && Retains(owner.DeletionPolicy) && slices.Contains(leaving, owner) {
-					s.Disposal = template.PolicyRetain
-				}
-			}
-		}
-		if Retains(s.Disposal) && !r.Broken {
-			s.Action = Retain
-		}
-		steps[i] = s
-	}
-	return steps
-}
-
-// CheckSnapshot refuses a step whose policy asks for a snapshot that cannot be taken.
-func (s *Step) CheckSnapshot(serverOf func(*state.Resource) (Server, error)) error {
-	if s.Disposal != template.PolicySnapshot || s.Action != Delete && s.Action != Replace && !s.MayReplace {
-		return nil
-	}
-	server, err := serverOf(s.Prior)
-	if err == nil && !server.Snapshots {
-		err = fmt.Errorf("its policy is Snapshot, and unfold cannot take a snapshot of %s; "+
-			"take one by hand, then deploy with the policy set to Delete or Retain", s.Prior.Type)
-	}
-	return err
 }

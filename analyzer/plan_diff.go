@@ -46,10 +46,10 @@ func keysOf[V any](a, b map[string]V) []string {
 
 // Changes lists the step's differences, each at the deepest path that shows it.
 func (s *Step) Changes() []Change {
-	if s.Action == Delete || s.Action == Retain {
+	if s.Removes() {
 		return nil
 	}
-	changes := diffValues(nil, "", s.Old(), s.Properties)
+	changes := diffValues(slices.Clone(s.Drift), "", s.Old(), s.Properties)
 	if s.Prior == nil {
 		return changes
 	}
@@ -59,6 +59,9 @@ func (s *Step) Changes() []Change {
 		}
 	}
 	attribute("Type", s.Prior.Type, s.Type)
+	if s.Action == Record {
+		attribute("tier", s.Prior.Tier, s.Tier)
+	}
 	attribute("DeletionPolicy", s.Prior.DeletionPolicy, s.DeletionPolicy)
 	attribute("UpdateReplacePolicy", s.Prior.UpdateReplacePolicy, s.UpdateReplacePolicy)
 	for _, key := range keysOf(s.Prior.Tags, s.Tags) {

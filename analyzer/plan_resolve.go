@@ -52,7 +52,18 @@ func (r Resolver) Object(n *template.Node) (map[string]any, error) {
 }
 
 // Outputs resolves the stack's outputs.
-func (r Resolver) Outputs() ([]template.Output, error) { return r.Scope.Outputs(source{r}) }
+func (r Resolver) Outputs() ([]template.Output, error) {
+	outputs, err := r.Scope.Outputs(source{r})
+	if err != nil {
+		return outputs, err
+	}
+	for i, out := range outputs {
+		if outputs[i].Value, err = template.ReplaceDynamic(out.Value, r.readPlain); err != nil {
+			return outputs, fmt.Errorf("output %s: %w", out.Name, err)
+		}
+	}
+	return outputs, nil
+}
 
 // readPlain leaves the secure references, which are read only at the moment of a call.
 func (r Resolver) readPlain(ref template.DynamicRef) (string, bool, error) {

@@ -27,6 +27,9 @@ const (
 // NestedStack is the type whose resources the planner looks inside.
 const NestedStack = "AWS::CloudFormation::Stack"
 
+// WaitCondition is the type that makes nothing, and only waits for signals.
+const WaitCondition = "AWS::CloudFormation::WaitCondition"
+
 // Step is the plan for one resource.
 type Step struct {
 	Address state.Address
@@ -49,6 +52,11 @@ type Step struct {
 	DeletionPolicy, UpdateReplacePolicy string
 	UpdatePolicy                        map[string]any
 
+	// Forced marks a resource that is to be sent again even if nothing changed.
+	Forced bool
+	// Drift lists the changes made outside unfold that the step undoes: Old is what the account has.
+	Drift []Change
+
 	// Causes names the properties that force a replacement, or that may.
 	Causes []string
 	// MayReplace marks an update that could turn out to be a replacement.
@@ -66,7 +74,20 @@ type Step struct {
 
 // TakesOver reports whether Prior comes from another address or from outside the live stack.
 func (s *Step) TakesOver() bool {
-	return s.Prior != nil && s.Action != Delete && s.Action != Retain && (s.Prior.Phase != state.Live || s.Prior.Address != s.Address)
+	return s.Prior != nil && !s.Removes() && (s.Prior.Phase != state.Live || s.Prior.Address != s.Address)
+}
+
+// MakesCalls reports whether the step changes the account before the deploy commits.
+func (s *Step) MakesCalls() bool {
+	return s.Action == Create || s.Action == Update || s.Action == Replace
+}
+
+// Removes reports whether the step takes its resource out of the stack.
+func (s *Step) Removes() bool { return s.Action == Delete || s.Action == Retain }
+
+// DeletesBeforeCreating reports whether Prior must be deleted to make room for its replacement.
+func (s *Step) DeletesBeforeCreating() bool {
+	return s.Action == Replace && s.DeleteFirst && !Retains(s.Disposal)
 }
 
 // TakesBack reports whether the step adopts a resource that was retained.
@@ -74,10 +95,18 @@ func (s *Step) TakesBack() bool { return s.TakesOver() && s.Prior.Phase == state
 
 // DestroysData reports whether the step deletes, or may delete, a resource that holds data.
 func (s *Step) DestroysData() bool {
-	if s.Clears != nil && holdsData(s.Clears) || s.Displaces != nil && !Retains(s.Disposal) && holdsData(s.Displaces) {
+	return s.SurelyDestroysData() || (s.MayReplace && !Retains(s.Disposal) && holdsData(s.Prior))
+}
+
+// SurelyDestroysData is [Step.DestroysData] without the replacements that are only possible.
+func (s *Step) SurelyDestroysData() bool {
+	if s.Clears != nil && holdsData(s.Clears) {
 		return true
 	}
-	losesPrior := s.Action == Delete || s.Action == Replace || s.MayReplace
+	if s.Displaces != nil && holdsData(s.Displaces) && !Retains(ReplacedPolicy(s.Displaces, s.Type, s.UpdateReplacePolicy)) {
+		return true
+	}
+	losesPrior := s.Action == Delete || s.Action == Replace
 	return losesPrior && !Retains(s.Disposal) && holdsData(s.Prior)
 }
 
@@ -130,6 +159,8 @@ type Plan struct {
 	// Outputs holds the outputs that the stack will have, and OldOutputs those that it has.
 	Outputs    []template.Output
 	OldOutputs map[string]state.Output
+	// Changing maps each output that is sure to change, although its new value is unknown, to the replacement that changes it.
+	Changing map[string]state.Address
 	// Settings describes the changes that belong to no resource or output.
 	Settings []string
 	// Deferred says why the stack cannot be planned until earlier work is done.

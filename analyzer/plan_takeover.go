@@ -6,23 +6,84 @@ import (
 	"github.com/unfold/unfold/state"
 )
 
+// Originals returns, by address, the last good resources that an unfinished deploy has replaced.
+func Originals(record *state.Record) map[state.Address]*state.Resource {
+	originals := map[state.Address]*state.Resource{}
+	for token, r := range record.Resources {
+		if good := record.LastGood(token); r.Phase == state.Displaced && good != nil && good.Phase == state.Live {
+			originals[good.Address] = r
+		}
+	}
+	return originals
+}
+
+// Choose decides the step, and returns the server that will take it. original is the last
+// good resource of the address, if an unfinished deploy has replaced it. The step goes back
+// to that one rather than make a third, since it is the one that holds the data.
+func (s *Step) Choose(servers Servers, original *state.Resource) (Server, error) {
+	server, refusal := servers.For(s.Type, s.Properties, s.Prior)
+	if refusal == nil {
+		refusal = s.Decide(server)
+	}
+	if original == nil {
+		return server, refusal
+	}
+	trial, theirs, err := s.tryOn(original, servers)
+	if err != nil || trial == nil {
+		return server, refusal
+	}
+	needsNew := refusal != nil || s.Action == Create || (s.Action == Replace && !s.DeleteFirst)
+	fitsSurely := !trial.MayReplace
+	fitsBetter := s.Action == Replace || s.MayReplace || Same(original.Properties, s.Properties)
+	if needsNew || (fitsSurely && fitsBetter) {
+		*s = *trial
+		return theirs, nil
+	}
+	return server, refusal
+}
+
+// tryOn returns the step as it would be with spare as its resource, or nil if spare would have to be replaced.
+func (s *Step) tryOn(spare *state.Resource, servers Servers) (*Step, Server, error) {
+	otherHandler := IsCustom(s.Type) && !Same(s.Properties["ServiceToken"], spare.Properties["ServiceToken"])
+	if spare.Type != s.Type || otherHandler {
+		return nil, Server{}, nil
+	}
+	server, err := servers.For(s.Type, s.Properties, spare)
+	if err != nil {
+		return nil, server, err
+	}
+	trial := *s
+	trial.Prior = spare
+	trial.Displaces = s.Prior
+	if trial.Decide(server) != nil || trial.Action == Replace {
+		return nil, server, nil
+	}
+	return &trial, server, nil
+}
+
 // spares indexes the resources that a step may take over in place of making a
 // new one: those that the template has dropped, and those that are not live.
 type spares struct {
+	servers Servers
+	// taken holds the tokens of those that steps have taken.
+	taken     map[string]bool
+	originals map[state.Address]*state.Resource
 	byClaim   map[claim]*state.Resource
 	byAddress map[state.Address]*state.Resource
 }
 
 type claim struct{ typeName, name string }
 
-func (p *planner) indexSpares() (*spares, error) {
-	sp := &spares{map[claim]*state.Resource{}, map[state.Address]*state.Resource{}}
-	for _, r := range p.Record.Sorted() {
-		dropped := r.Phase == state.Live && r.Address.Stack == p.Path && p.Scope.Resource(r.Address.LogicalID) == nil
-		if !dropped && (r.Phase == state.Live || r.Phase == state.Creating) || r.Type == NestedStack {
+func indexSpares(in Planning) (*spares, error) {
+	sp := &spares{servers: in.Servers, taken: in.Taken, originals: Originals(in.Record),
+		byClaim: map[claim]*state.Resource{}, byAddress: map[state.Address]*state.Resource{}}
+	for _, r := range in.Record.Sorted() {
+		dropped := r.Phase == state.Live && r.Address.Stack == in.Path && in.Scope.Resource(r.Address.LogicalID) == nil
+		inUse := !dropped && (r.Phase == state.Live || r.Phase == state.Creating)
+		if inUse || r.Type == NestedStack {
 			continue
 		}
-		server, err := p.Servers.Of(r)
+		server, err := in.Servers.Of(r)
 		if err != nil {
 			return nil, err
 		}
@@ -36,49 +97,68 @@ func (p *planner) indexSpares() (*spares, error) {
 	return sp, nil
 }
 
-// takeOver lets a step that would create use a spare that is already the thing
-// it wants. So a renamed logical ID keeps its named resource, and a deploy after
-// a failed destroy keeps what survived.
-func (p *planner) takeOver(s *Step, server Server) (Server, error) {
-	var spare *state.Resource
-	var name string
-	for _, name = range server.Claims(s.Properties) {
-		if spare = p.spares.byClaim[claim{s.Type, name}]; spare != nil && !p.Taken[spare.Token] {
-			break
+func (sp *spares) take(r *state.Resource) { sp.taken[r.Token] = true }
+
+// free returns r unless a step has taken it.
+func (sp *spares) free(r *state.Resource) *state.Resource {
+	if r == nil || sp.taken[r.Token] {
+		return nil
+	}
+	return r
+}
+
+func (sp *spares) original(address state.Address) *state.Resource {
+	return sp.free(sp.originals[address])
+}
+
+// named returns a spare that has one of the names that the step wants, and that name.
+func (sp *spares) named(s *Step, server Server) (*state.Resource, string) {
+	for _, name := range server.Claims(s.Properties) {
+		if spare := sp.free(sp.byClaim[claim{s.Type, name}]); spare != nil {
+			return spare, name
 		}
-		spare = nil
 	}
-	named := spare != nil
-	if !named && s.Prior == nil {
-		spare = p.spares.byAddress[s.Address]
+	return nil, ""
+}
+
+// offer lets a step that would create use a spare that is already the thing it
+// wants. So a renamed logical ID keeps its named resource, and a deploy after
+// a failed destroy keeps what survived.
+func (sp *spares) offer(s *Step, server Server) (Server, error) {
+	spare, name := sp.named(s, server)
+	hasItsName := spare != nil
+	if !hasItsName && s.Prior == nil {
+		spare = sp.free(sp.byAddress[s.Address])
 	}
-	if spare == nil || spare.Type != s.Type || p.Taken[spare.Token] {
+	if spare == nil {
 		return server, nil
 	}
-
-	if token := s.Properties["ServiceToken"]; IsCustom(s.Type) && !Same(token, spare.Properties["ServiceToken"]) {
-		return server, nil // another handler made it
-	}
-	theirs, err := p.Servers.For(s.Type, s.Properties, spare)
-	if err != nil {
-		return server, err
-	}
-	trial := *s
-	trial.Prior = spare
-	if trial.Decide(theirs) == nil && trial.Action != Replace && (named || !trial.MayReplace) {
-		if s.Prior != nil {
-			trial.Displaces = s.Prior
-		}
-		*s, p.Taken[spare.Token] = trial, true
-		return theirs, nil
-	}
+	trial, theirs, err := s.tryOn(spare, sp.servers)
 	switch {
-	case !named:
-	case spare.Phase == state.Obsolete, server.DeleteFirst && spare.Phase != state.Retained && !Retains(spare.DeletionPolicy):
-		s.Clears, p.Taken[spare.Token] = spare, true
-	default:
-		return server, fmt.Errorf("the name %q belongs to %s (%s), which differs in a property that cannot change: use another name, or remove that resource first",
-			name, spare.Address, spare.Phase)
+	case err != nil:
+		return server, err
+	case trial != nil && (hasItsName || !trial.MayReplace):
+		*s = *trial
+		sp.take(spare)
+		return theirs, nil
+	case !hasItsName:
+		return server, nil
+	case mayBeCleared(spare, server):
+		s.Clears = spare
+		sp.take(spare)
+		return server, nil
 	}
-	return server, nil
+	return server, fmt.Errorf("the name %q belongs to %s (%s), which differs in a property that cannot change: use another name, or remove that resource first",
+		name, spare.Address, spare.Phase)
+}
+
+// mayBeCleared reports whether a spare may be deleted before the commit, to free its name.
+func mayBeCleared(spare *state.Resource, server Server) bool {
+	if spare.Phase == state.Obsolete {
+		return !Retains(spare.Disposal) || spare.Broken
+	}
+	if spare.Broken {
+		return true
+	}
+	return server.DeleteFirst && spare.Phase != state.Retained && !Retains(spare.DeletionPolicy) && !Retains(spare.Disposal)
 }

@@ -3,69 +3,104 @@ package deployment
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/failure"
 	"github.com/unfold/unfold/state"
 )
 
-// consent identifies a step that the user has allowed.
-type consent struct {
-	address                 state.Address
-	data, access, takesBack bool
-}
+// risk is a reason to ask before a step.
+type risk int
 
-func consentFor(s *analyzer.Step) consent {
+const (
+	mayDestroyData risk = iota
+	destroysData
+	changesAccess
+	takesBack
+)
+
+func risksOf(s *analyzer.Step) (risks []risk) {
 	access, network := s.Security()
-	return consent{s.Address, s.DestroysData(), access || network, s.TakesBack()}
-}
-
-// unapproved reports whether a step does more than the user has allowed, and then counts it as asked for.
-func (j *job) unapproved(s *analyzer.Step) bool {
-	if !s.NeedsConsent() {
-		return false
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	wants, isNew := consentFor(s), false
-	for _, part := range []consent{{address: s.Address, data: wants.data}, {address: s.Address, access: wants.access}, {address: s.Address, takesBack: wants.takesBack}} {
-		if part != (consent{address: s.Address}) && !j.approved[part] {
-			j.approved[part], isNew = true, true
+	for r, applies := range []bool{mayDestroyData: s.DestroysData(), destroysData: s.SurelyDestroysData(), changesAccess: access || network, takesBack: s.TakesBack()} {
+		if applies {
+			risks = append(risks, risk(r))
 		}
 	}
-	return isNew
+	return risks
 }
 
-func (d *Deployer) seekConsent(ctx context.Context, jobs ...*job) error {
-	needed := false
-	for _, j := range jobs {
-		for s := range j.Plan.All() {
-			needed = j.unapproved(s) || needed
+// consent remembers what the user has allowed for one stack. Allowing a replacement
+// that is only possible is not allowing one that is certain.
+type consent struct {
+	// pinned says that a digest approved the plan, so that nothing beyond it can be allowed midway.
+	pinned bool
+	// unplanned lists the stacks of the tree that the plan showed as waiting for earlier work.
+	unplanned []state.Path
+
+	mu      sync.Mutex
+	allowed map[allowance]bool
+}
+
+type allowance struct {
+	address state.Address
+	risk    risk
+}
+
+// beyond returns the steps of a plan that do more than has been allowed, and counts them as asked for.
+func (c *consent) beyond(plan *analyzer.Plan) (steps []*analyzer.Step) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.allowed == nil {
+		c.allowed = map[allowance]bool{}
+	}
+	for s := range plan.All() {
+		isNew := false
+		for _, r := range risksOf(s) {
+			isNew = isNew || !c.allowed[allowance{s.Address, r}]
+			c.allowed[allowance{s.Address, r}] = true
+		}
+		if isNew {
+			steps = append(steps, s)
 		}
 	}
-	if !needed {
-		return nil
+	return steps
+}
+
+// pin says that a digest approved the plan.
+func (c *consent) pin(plan *analyzer.Plan) {
+	c.pinned = true
+	if plan.Deferred != "" {
+		c.unplanned = append(c.unplanned, state.Root)
 	}
-	for _, j := range jobs {
-		defer j.clock.stage("consent")()
+	for s := range plan.All() {
+		if s.Nested != nil && s.Nested.Deferred != "" {
+			c.unplanned = append(c.unplanned, s.Address.Child())
+		}
 	}
-	return d.confirm(ctx, reportsOf(jobs))
+}
+
+// mayAsk reports whether a step that the plan did not show may still be put to the user. A digest covers
+// the template and inputs of a stack that could not be planned, so its steps may be, unless they destroy data.
+func (c *consent) mayAsk(s *analyzer.Step) bool {
+	return !c.pinned || (slices.ContainsFunc(c.unplanned, s.Address.Stack.Within) && !s.SurelyDestroysData())
 }
 
 // approve asks about the steps that a plan made midway has beyond those already allowed.
-func (j *job) approve(ctx context.Context, plan *analyzer.Plan) error {
-	extra := &analyzer.Plan{}
-	for s := range plan.All() {
-		if j.unapproved(s) {
-			extra.Steps = append(extra.Steps, s)
-		}
-	}
-	if len(extra.Steps) == 0 {
+func (c *consent) approve(ctx context.Context, t Target, plan *analyzer.Plan, confirm func(context.Context, []*Report) error) error {
+	steps := c.beyond(plan)
+	if len(steps) == 0 {
 		return nil
 	}
-	if j.pinned {
-		return fmt.Errorf("%s now needs a change to %s that the approved plan did not show", j.Name, extra.Steps[0].Address)
+	for _, s := range steps {
+		if !c.mayAsk(s) {
+			return failure.Advise(fmt.Errorf("%s now needs to %s %s, which the approved plan did not show as certain", t.Name, s.Action, s.Address),
+				"to allow it, deploy without --plan-digest, and give consent when asked or with --yes")
+		}
 	}
-	return j.site.confirm(ctx, []*Report{{Target: j.Target, Outcome: Planned, Plan: extra}})
+	err := confirm(ctx, []*Report{{Target: t, Outcome: Planned, Plan: &analyzer.Plan{Steps: steps}}})
+	return failure.Advise(err, "to allow it, deploy again, and give consent when asked or with --yes")
 }
 
 // confirm asks one question at a time.

@@ -1,262 +1,226 @@
 package deployment
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/unfold/unfold/state"
-	"github.com/unfold/unfold/synthesis/macro"
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 // Diff plans the stacks. It takes no lock and changes nothing.
 func (d *Deployer) Diff(ctx context.Context, stacks []Stack) ([]*Report, error) {
-	jobs, err := d.start(ctx, stacks, false)
-	return conclude(jobs, err)
+	run := d.newRun(stacks)
+	read := func() error { return run.stage(func(s *stackDeployment) error { return s.read(ctx) }) }
+	return run.conclude(run.plan(ctx, read))
 }
 
-// Deploy plans all the stacks, asks for consent once, and then applies each as
-// soon as those that it depends on have committed. If digest is set, any plan
-// with another [Digest] is refused.
+// Deploy plans all the stacks, asks for consent once, and then applies each as soon as those that
+// it depends on have committed. If digest is set, any plan with another [Digest] is refused, unless
+// it is empty because that digest has been applied already.
 func (d *Deployer) Deploy(ctx context.Context, stacks []Stack, digest string) ([]*Report, error) {
-	jobs, err := d.start(ctx, stacks, true)
-	if err == nil && digest != "" {
-		if now := Digest(reportsOf(jobs), d.opts.Secrets); now != digest {
-			err = refuse("the plan's digest is %s, not the approved %s: the templates, the parameters or the stacks have changed since; run `unfold diff` again", now, digest)
-		}
+	run := d.newRun(stacks)
+	lockAndRead := func() error {
+		target := func(s *stackDeployment) Target { return s.report.Target }
+		return lockAll(run.stacks, target, d.opts.LockTimeout > 0, func(s *stackDeployment) error { return s.failOn(s.lockAndRead(ctx)) })
 	}
+	err := run.plan(ctx, lockAndRead)
 	if err == nil {
-		for _, j := range jobs {
-			j.pinned = digest != ""
-		}
-		err = d.seekConsent(ctx, jobs...)
+		err = run.seekApproval(ctx, digest)
 	}
 	uploads, cancelUploads := context.WithCancel(ctx)
 	defer cancelUploads()
-	each(jobs, func(j *job) error {
+	run.finish(ctx, func(s *stackDeployment) {
 		if err == nil {
-			j.uploads = uploads
-			j.Err = j.deploy(ctx)
+			s.report.Err = s.deploy(ctx, execution{digest: digest, publish: func() { s.env.publisher.Start(uploads, s.source) }})
 		}
-		if j.run != nil {
-			defer j.clock.stage("unlock")()
-			j.run.release()
-		}
-		return nil
 	})
-	reports, err := conclude(jobs, err)
+	reports, err := run.conclude(err)
 	if err != nil {
 		cancelUploads()
 	}
 	// A resource waits only for the assets that it names. The rest must arrive too.
-	for _, s := range d.sites.values() {
-		if failed := s.publisher.Wait(context.WithoutCancel(ctx)); err == nil && failed != nil {
+	for _, env := range d.environments.Values() {
+		if failed := env.publisher.Wait(context.WithoutCancel(ctx)); err == nil && failed != nil {
 			err = &MidwayError{failed}
 		}
 	}
 	return reports, err
 }
 
-// start takes every stack as far as its plan.
-func (d *Deployer) start(ctx context.Context, stacks []Stack, lock bool) ([]*job, error) {
-	jobs := make([]*job, len(stacks))
-	for i, stack := range stacks {
-		jobs[i] = newJob(stack)
-	}
-	stage := func(jobs []*job, do func(*job) error) error {
-		return joinDistinct(each(jobs, func(j *job) error {
-			if j.Err = do(j); j.Err != nil {
-				j.Outcome = Failed
-			}
-			return j.Err
-		}))
-	}
-	if err := stage(jobs, func(j *job) error { return j.connect(ctx, d) }); err != nil {
-		return jobs, err
-	}
-	byName := slices.SortedFunc(slices.Values(jobs), compareJobs)
-	for i := 1; i < len(byName); i++ {
-		if compareJobs(byName[i-1], byName[i]) == 0 {
-			return jobs, refuse("%s and %s are both the stack %s in one account and region", byName[i-1].stack.ID, byName[i].stack.ID, byName[i].Name)
-		}
-	}
-	link(jobs)
-
-	// Runs that wait for several locks take them in one order, so that they cannot deadlock.
-	width := len(jobs)
-	if lock && d.opts.LockTimeout > 0 {
-		width = 1
-	}
-	for batch := range slices.Chunk(byName, max(width, 1)) {
-		if err := stage(batch, func(j *job) error { return j.read(ctx, lock) }); err != nil {
-			return jobs, err
-		}
-	}
-	return jobs, stage(jobs, func(j *job) error {
-		defer close(j.planned)
-		return j.firstPlan(ctx)
-	})
+// deployRun takes several stacks through the stages of a diff or a deploy together.
+type deployRun struct {
+	deployer *Deployer
+	stacks   []*stackDeployment
 }
 
-func compareJobs(a, b *job) int {
-	return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Name, b.Name))
+func (d *Deployer) newRun(stacks []Stack) *deployRun {
+	run := &deployRun{deployer: d}
+	peers := &peerSet{waiting: map[*peer]*peer{}}
+	for _, stack := range stacks {
+		s := d.newStackDeployment(stack)
+		s.run = peers
+		peers.all = append(peers.all, s.peer)
+		run.stacks = append(run.stacks, s)
+	}
+	return run
 }
 
-// firstPlan loads the template while the state is read again under the lock.
-func (j *job) firstPlan(ctx context.Context) error {
-	done := j.clock.stage("expansion and checks")
-	var nameTaken error
-	err := together(func() error {
-		_ = j.loadRoot(ctx, j.seen.Record) // preview meets the error, unless the state has moved and with it the parameters
-		return nil
-	}, func() error {
-		nameTaken = j.checkName(ctx)
-		return nil
-	}, func() error {
-		if j.run == nil {
-			return nil
-		}
-		_, err := j.run.open(j.seen)
+// failOn records an error, if there is one, as the stack's.
+func (s *stackDeployment) failOn(err error) error {
+	if err != nil {
+		s.report.Err = err
+		s.report.Outcome = Failed
+	}
+	return err
+}
+
+// stage runs one stage for all the stacks at once.
+func (r *deployRun) stage(do func(*stackDeployment) error) error {
+	return parallel.Distinct(parallel.Each(r.stacks, func(s *stackDeployment) error { return s.failOn(do(s)) })...)
+}
+
+// plan takes every stack as far as its plan. read gets their state.
+func (r *deployRun) plan(ctx context.Context, read func() error) error {
+	if err := r.stage(func(s *stackDeployment) error { return s.connect(ctx) }); err != nil {
 		return err
-	}, func() error {
-		if j.run == nil || j.seen.Exists() {
-			return nil
+	}
+	ids := map[Target]string{}
+	for _, s := range r.stacks {
+		if other, twice := ids[s.report.Target]; twice {
+			return refuse("%s and %s are both the stack %s in one account and region", other, s.stack.ID, s.report.Name)
 		}
-		return j.site.store.Ensure(ctx) // a killed run may have left the bucket half made
+		ids[s.report.Target] = s.stack.ID
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	order(r.stacks)
+	err := r.stage(func(s *stackDeployment) error {
+		defer func() { s.peer.planned.set(s.result()) }()
+		return s.firstPlan(ctx)
 	})
-	done()
-	if err = cmp.Or(err, nameTaken); err != nil {
-		return err
-	}
-	if j.run != nil {
-		err = j.run.recover()
-	} else if j.seen.Journal != "" {
-		j.warn("a run is at work on this stack, or was killed: the plan may list steps that are already done")
-	}
 	if err != nil {
 		return err
 	}
-	for _, first := range j.after {
-		if <-first.planned; first.Plan == nil {
-			return nil // its error is the one to report
-		}
+	if err := r.stage(func(s *stackDeployment) error { return s.checkExports(ctx) }); err != nil {
+		return err
 	}
-	plan, err := j.preview(ctx)
-	if err == nil {
-		j.Plan, j.Outcome = plan, Planned
-		if plan.Empty() {
-			j.Outcome = Unchanged
-		}
-		j.Outputs = outputValues(j.record())
-	}
-	return err
+	return r.checkOptions()
 }
 
-// deploy applies the job's plan, after planning again if the world has moved since.
-func (j *job) deploy(ctx context.Context) error {
-	committed := sync.OnceFunc(func() { close(j.committed) })
-	defer committed()
-	j.previewing.Store(false)
-	stale := j.Plan.Deferred != ""
-	waited := j.clock.stage("earlier stacks")
-	for _, first := range j.after {
-		<-first.committed
-		if !first.succeeded {
-			j.Outcome = Skipped
-			j.site.opts.Events.Warnf(j.Name, "skipped, since %s was not deployed", first.Name)
-			return nil
+// checkOptions makes sure that the addresses and types which the user named are in the plans.
+func (r *deployRun) checkOptions() error {
+	opts := r.deployer.opts
+	var steps []*analyzer.Step
+	for _, s := range r.stacks {
+		if s.report.Plan.Deferred != "" {
+			return nil // What it holds is not known yet.
 		}
-		stale = stale || first.changed
+		steps = slices.AppendSeq(steps, s.report.Plan.All())
 	}
-	if len(j.after) > 0 {
-		waited()
+	for _, address := range opts.ForceUpdate {
+		mayBeIt := func(s *analyzer.Step) bool {
+			holdsIt := s.Nested != nil && s.Nested.Deferred != "" && address.Stack.Within(s.Address.Child())
+			return holdsIt || (s.Forced && s.Address == address)
+		}
+		if !slices.ContainsFunc(steps, mayBeIt) {
+			return refuse("--force-update %s: no selected stack has a resource at that address", address)
+		}
 	}
+	for _, override := range opts.Tiers {
+		if !slices.ContainsFunc(steps, func(s *analyzer.Step) bool { return override.Matches(s.Type) }) {
+			opts.Events.Warnf("", "--tier %s matches the type of no resource", override.Pattern)
+		}
+	}
+	return nil
+}
 
-	j.Outcome = Failed
-	if j.run == nil {
-		same, err := j.lockLate(ctx)
-		if err != nil {
-			return err
+// seekApproval checks the digest, if there is one, and asks once for all the consent that the plans need.
+func (r *deployRun) seekApproval(ctx context.Context, digest string) error {
+	opts := r.deployer.opts
+	if digest != "" {
+		if now := Digest(r.reports(), opts.Secrets); now != digest && !r.hasApplied(digest) {
+			return refuse("the plan's digest is %s, not the approved %s: the templates, the parameters or the stacks have changed since; run `unfold diff` again", now, digest)
 		}
-		stale = stale || !same
 	}
-	if stale {
-		j.units = memo[string, *unit]{}
-		plan, err := j.preview(ctx)
-		if err != nil {
-			return err
-		}
-		j.replanned = plan
-		if err := j.approve(ctx, plan); err != nil {
+	if opts.Planned != nil {
+		if err := opts.Planned(ctx, r.reports()); err != nil {
 			return err
 		}
 	}
-	plan := cmp.Or(j.replanned, j.Plan)
-	if plan.Empty() {
-		j.Outcome, j.succeeded = Unchanged, true
+	needed := false
+	for _, s := range r.stacks {
+		if digest != "" {
+			s.consent.pin(s.report.Plan)
+		}
+		needed = len(s.consent.beyond(s.report.Plan)) > 0 || needed
+	}
+	if !needed {
 		return nil
 	}
-	err := j.apply(ctx, plan, committed)
-	j.Outputs = outputValues(j.record())
-	return err
+	for _, s := range r.stacks {
+		defer s.clock.Stage("consent")()
+	}
+	return r.deployer.confirm(ctx, r.reports())
 }
 
-// lockLate takes the lock in an account that had no state bucket.
-func (j *job) lockLate(ctx context.Context) (same bool, err error) {
-	defer j.clock.stage("state bucket and lock")()
-	if j.run, err = j.site.hold(ctx, j.Name, state.LockOptions{Operation: "deploy"}); err != nil {
-		return false, err
-	}
-	if same, err = j.run.open(j.seen); err != nil {
-		return false, err
-	}
-	return same, j.run.recover()
+// hasApplied reports whether an earlier run applied the digest, and left nothing to do.
+func (r *deployRun) hasApplied(digest string) bool {
+	return !slices.ContainsFunc(r.stacks, func(s *stackDeployment) bool { return !s.report.Plan.Empty() }) &&
+		slices.ContainsFunc(r.stacks, func(s *stackDeployment) bool { return s.record().Digest == digest })
 }
 
-func outputValues(record *state.Record) map[string]string {
-	values := map[string]string{}
-	for name, out := range record.Outputs() {
-		values[name] = out.Value
+// finish does each stack's last work, and releases its lock as soon as that is done.
+func (r *deployRun) finish(ctx context.Context, work func(*stackDeployment)) {
+	var working, releasing sync.WaitGroup
+	for _, s := range r.stacks {
+		working.Go(func() {
+			work(s)
+			s.peer.committed.set(stageResult{})
+			s.peer.cleanedUp.set(struct{}{})
+			if s.lock == nil {
+				return
+			}
+			s.lock.Finish()
+			releasing.Go(func() {
+				defer s.clock.Stage("unlock")()
+				s.lock.Release(ctx)
+			})
+		})
 	}
-	return values
+	working.Wait()
+	for _, env := range r.deployer.environments.Values() {
+		releasing.Go(func() { env.exports.SaveCache(ctx) })
+	}
+	releasing.Wait()
 }
 
-func reportsOf(jobs []*job) []*Report {
-	reports := make([]*Report, len(jobs))
-	for i, j := range jobs {
-		reports[i] = j.Report
+func (r *deployRun) reports() []*Report {
+	reports := make([]*Report, len(r.stacks))
+	for i, s := range r.stacks {
+		reports[i] = s.report
 	}
 	return reports
 }
 
-func conclude(jobs []*job, err error) ([]*Report, error) {
+// conclude completes the reports. err is what stopped the run before any stack was applied, if anything did.
+func (r *deployRun) conclude(err error) ([]*Report, error) {
 	errs := []error{err}
-	for _, j := range jobs {
-		j.Plan, j.Elapsed = cmp.Or(j.replanned, j.Plan), time.Since(j.clock.began)
-		j.Timings = slices.SortedStableFunc(slices.Values(j.clock.links), func(a, b Timing) int { return cmp.Compare(a.Start, b.Start) })
+	changed := false
+	for _, s := range r.stacks {
+		s.report.Elapsed = s.clock.Elapsed()
+		s.report.Timings = s.clock.Links()
+		changed = changed || s.changed
 		if err == nil {
-			errs = append(errs, j.Err)
+			errs = append(errs, s.report.Err)
 		}
 	}
-	err = joinDistinct(errs)
-	if err != nil && slices.ContainsFunc(jobs, func(j *job) bool { return j.changed }) && !errors.As(err, new(*PartialError)) {
+	err = parallel.Distinct(errs...)
+	if err != nil && changed && !errors.As(err, new(*PartialError)) {
 		err = &MidwayError{err}
 	}
-	return reportsOf(jobs), err
+	return r.reports(), err
 }
-
-// joinDistinct says once what several stacks met alike, such as missing credentials.
-func joinDistinct(errs []error) error {
-	var distinct []error
-	for _, err := range errs {
-		if err != nil && !slices.ContainsFunc(distinct, func(seen error) bool { return seen.Error() == err.Error() }) {
-			distinct = append(distinct, err)
-		}
-	}
-	return errors.Join(distinct...)
-}
-
-func isMacroError(err error) bool { return errors.As(err, new(*macro.Error)) }

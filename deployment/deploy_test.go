@@ -363,7 +363,12 @@ func TestADigestAdmitsOnlyItsOwnPlan(t *testing.T) {
 	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "three"), queue("Q", ""))), "not the approved")
 	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "two"), queue("Q", "", "DependsOn: P"))), "not the approved")
 	w.must(deploy(resources(queue("Q", ""), parameter("P", "two"))))
-	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "two"), queue("Q", ""))), "not the approved")
+	nonce := w.record().Nonce
+	w.must(deploy(resources(parameter("P", "two"), queue("Q", ""))))
+	w.equal("the record after the job ran again", w.record().Nonce, nonce)
+	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "three"), queue("Q", ""))), "not the approved")
+	w.deploy(resources(parameter("P", "three"), queue("Q", "")))
+	wantError[*deployment.RefusedError](t, deploy(resources(parameter("P", "three"), queue("Q", ""))), "not the approved")
 }
 
 func TestTheNameOfALiveCloudFormationStackIsRefused(t *testing.T) {

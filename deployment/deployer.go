@@ -1,5 +1,5 @@
-// Package deployment applies plans: it walks a stack's graph, calls each
-// resource's provider, journals every step, and rolls back or resumes.
+// Package deployment plans, deploys and destroys stacks. It orders the stacks of a run, asks
+// for consent and guards exports. The work on each stack's resources is in its internal packages.
 package deployment
 
 import (
@@ -8,9 +8,16 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/progress"
+	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/deployment/provider/tiers"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/internal/memo"
 	"github.com/unfold/unfold/internal/redact"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/synthesis/macro"
 )
 
@@ -28,6 +35,8 @@ type Options struct {
 	Secrets *redact.Secrets
 	// Confirm is asked before steps that need consent. Its error stops the run.
 	Confirm func(context.Context, []*Report) error
+	// Planned, if set, sees every stack's plan before a deploy asks for consent or changes anything. Its error stops the run.
+	Planned func(context.Context, []*Report) error
 
 	// Macros is the pattern for each account's expander, which gets its own session and store.
 	Macros macro.Options
@@ -36,15 +45,30 @@ type Options struct {
 	LockTimeout time.Duration
 
 	NoRollback, NoWait, Refresh, NoPreviousParameters, IgnoreUpdatePolicy bool
+
+	// Tiers sends types to a later tier than they would get.
+	Tiers []tiers.Override
+	// LackingServices names the services whose own APIs the endpoint does not serve.
+	LackingServices []string
+	// Unreadable reports whether the endpoint leaves a property out of what it reads back. It may be nil.
+	Unreadable func(typeName, property string) bool
+	// ForceUpdate lists the resources to send again even if nothing changed.
+	ForceUpdate []state.Address
+	// RevertDrift makes a deploy also undo the changes that were made outside unfold.
+	RevertDrift bool
+	// Skip lists the resources that [Deployer.Rollback] is to leave as they are.
+	Skip []state.Address
+	// NameIsDefault says that the user did not name the stack, so that a plan which deletes all that it holds is refused.
+	NameIsDefault bool
 }
 
 // Deployer does the work of one command. Close it when that is done.
 type Deployer struct {
-	opts      Options
-	pool      *pool
-	sites     memo[place, *site]
-	expanders memo[place, *macro.Expander]
-	asking    sync.Mutex
+	opts         Options
+	pool         *walk.Pool
+	environments memo.Map[place, *environment]
+	// asking lets one question at a time reach the user.
+	asking sync.Mutex
 }
 
 // New returns a Deployer. It makes no call.
@@ -52,14 +76,26 @@ func New(opts Options) *Deployer {
 	if opts.Secrets == nil {
 		opts.Secrets = &redact.Secrets{}
 	}
-	return &Deployer{opts: opts, pool: newPool(opts.Concurrency)}
+	return &Deployer{opts: opts, pool: walk.NewPool(opts.Concurrency)}
 }
 
 // Close waits for the clean-up of macro expansions.
 func (d *Deployer) Close() {
-	for _, x := range d.expanders.values() {
-		x.Close()
+	for _, env := range d.environments.Values() {
+		for _, expander := range env.expanders.Values() {
+			expander.Close()
+		}
 	}
+}
+
+// MaxNesting stops a template that nests itself.
+const MaxNesting = loader.MaxNesting
+
+// Stack is one stack to deploy, with what the user gave for it.
+type Stack struct {
+	*synthesis.Stack
+	// Parameters and Tags outrank the assembly's.
+	Parameters, Tags map[string]string
 }
 
 // Target names a stack. An empty account or region is the caller's own.
@@ -95,7 +131,4 @@ type Report struct {
 }
 
 // Timing is one link of a critical path.
-type Timing struct {
-	Name, Type     string
-	Start, Elapsed time.Duration
-}
+type Timing = progress.Timing

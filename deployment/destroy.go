@@ -9,250 +9,272 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/exports"
+	"github.com/unfold/unfold/deployment/internal/lifecycle"
+	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
 )
-
-// demolition is the destroy of one stack.
-type demolition struct {
-	*Report
-	site   *site
-	run    *run
-	record *state.Record
-}
 
 // Destroy deletes stacks from their state alone, each after the stacks that
 // use it. With dryRun it only plans, and takes no lock.
 func (d *Deployer) Destroy(ctx context.Context, targets []Target, dryRun bool) ([]*Report, error) {
-	began := time.Now()
-	all, reports := make([]*demolition, len(targets)), make([]*Report, len(targets))
-	for i, t := range targets {
-		reports[i] = &Report{Target: t, Outcome: Skipped}
-		all[i] = &demolition{Report: reports[i]}
+	mode := lockThenRead
+	if dryRun {
+		mode = readOnly
+	} else if len(targets) == 1 {
+		mode = lockWhileReading
 	}
-	defer each(all, func(m *demolition) error {
-		if m.run != nil {
-			m.run.release()
+	reports, err := d.destroy(ctx, targets, mode)
+	if errors.Is(err, lifecycle.ErrStale) {
+		return d.destroy(ctx, targets, lockThenRead)
+	}
+	return reports, err
+}
+
+// readMode says how a destroy gets a stack's state.
+type readMode int
+
+const (
+	readOnly readMode = iota
+	lockThenRead
+	// lockWhileReading saves a round trip, and may end in [lifecycle.ErrStale].
+	lockWhileReading
+)
+
+// stackRemoval is the destroy of one stack.
+type stackRemoval struct {
+	report *Report
+	env    *environment
+	// lock and locked are nil for a dry run, and in an account with no state bucket.
+	lock   *lifecycle.Lock
+	locked *lifecycle.LockedStack
+	record *state.Record
+	links  exports.Summary
+}
+
+// removals are the stacks of one destroy.
+type removals []*stackRemoval
+
+func (all removals) stage(do func(*stackRemoval) error) error {
+	return parallel.Distinct(parallel.Each(all, func(r *stackRemoval) error { return r.failOn(do(r)) })...)
+}
+
+func (r *stackRemoval) failOn(err error) error {
+	if err != nil {
+		r.report.Err = err
+		r.report.Outcome = Failed
+	}
+	return err
+}
+
+// staying returns those of an environment's stacks that are not being destroyed.
+func (all removals) staying(env *environment, stacks []string) []string {
+	return slices.DeleteFunc(stacks, func(name string) bool {
+		return slices.ContainsFunc(all, func(r *stackRemoval) bool { return r.env == env && r.report.Name == name })
+	})
+}
+
+func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode) ([]*Report, error) {
+	began := time.Now()
+	var all removals
+	var reports []*Report
+	for _, t := range targets {
+		reports = append(reports, &Report{Target: t, Outcome: Skipped})
+		all = append(all, &stackRemoval{report: reports[len(reports)-1]})
+	}
+	defer parallel.Each(all, func(r *stackRemoval) error {
+		if r.lock != nil {
+			r.lock.Release(ctx)
 		}
-		m.Elapsed = time.Since(began)
+		r.report.Elapsed = time.Since(began)
 		return nil
 	})
-	err := joinDistinct(each(all, func(m *demolition) error {
-		if m.Err = m.plan(ctx, d, dryRun); m.Err != nil {
-			m.Outcome = Failed
-		}
-		return m.Err
-	}))
-	if err == nil {
-		err = joinDistinct(each(all, func(m *demolition) error { return m.checkUnused(ctx, all) }))
-	}
-	work := slices.DeleteFunc(slices.Clone(all), func(m *demolition) bool { return m.Outcome != Planned })
-	if err == nil {
-		for _, m := range work {
-			m.warnOfDependents(ctx, all)
-		}
-	}
-	if err != nil || dryRun || len(work) == 0 {
+
+	if err := d.planRemovals(ctx, all, mode); err != nil {
 		return reports, err
+	}
+	work := slices.DeleteFunc(slices.Clone(all), func(r *stackRemoval) bool { return r.report.Outcome != Planned })
+	if mode == readOnly || len(work) == 0 {
+		return reports, nil
 	}
 	if err := d.confirm(ctx, reports); err != nil {
 		return reports, err
 	}
-
-	nodes := make([]node, len(work))
-	for i, m := range work {
-		m.Outcome = Skipped
-		nodes[i].run = func() error {
-			if m.Outcome, m.Err = Destroyed, m.run.destroy(); m.Err != nil {
-				m.Outcome = Partial
-			}
-			return m.Err
-		}
+	nodes := make([]walk.Node, len(work))
+	for i, r := range work {
+		r.report.Outcome = Skipped
+		nodes[i].Run = func() error { return r.destroy(ctx, all) }
 		for k, other := range work {
-			if other != m && other.uses(m) {
-				nodes[i].deps = append(nodes[i].deps, k)
+			if other != r && other.uses(r) {
+				nodes[i].Deps = append(nodes[i].Deps, k)
 			}
 		}
 	}
-	return reports, joinDistinct(d.pool.walk(acyclic(nodes)))
+	err := parallel.Distinct(d.pool.Walk(walk.Acyclic(nodes))...)
+	destroyedSome := slices.ContainsFunc(reports, func(r *Report) bool { return r.Outcome == Destroyed })
+	if err != nil && destroyedSome && !errors.As(err, new(*PartialError)) {
+		err = &MidwayError{err}
+	}
+	return reports, err
 }
 
-func (m *demolition) plan(ctx context.Context, d *Deployer, dryRun bool) (err error) {
-	if m.site, err = d.site(ctx, m.Target); err != nil {
+func (d *Deployer) planRemovals(ctx context.Context, all removals, mode readMode) error {
+	connect := func(r *stackRemoval) (err error) {
+		if r.env, err = d.environment(ctx, r.report.Target); err == nil {
+			r.report.Account = r.env.place.account
+			r.report.Region = r.env.place.region
+		}
 		return err
 	}
-	m.Account, m.Region = m.site.account, m.site.region
-	if !dryRun {
-		m.site.expander() // it clears up after killed runs in the background
-		m.run, err = m.site.resume(ctx, m.Name, "destroy")
+	if err := all.stage(connect); err != nil {
+		return err
 	}
+	target := func(r *stackRemoval) Target { return r.report.Target }
+	waits := d.opts.LockTimeout > 0 && mode != readOnly
+	if err := lockAll(all, target, waits, func(r *stackRemoval) error { return r.failOn(r.read(ctx, mode)) }); err != nil {
+		return err
+	}
+	if err := all.stage(func(r *stackRemoval) error { return r.plan(ctx) }); err != nil {
+		return err
+	}
+	return all.stage(func(r *stackRemoval) error { return r.checkDependents(ctx, all) })
+}
+
+func (r *stackRemoval) read(ctx context.Context, mode readMode) error {
+	name := r.report.Name
+	if mode == readOnly {
+		snap, err := r.env.stacks.Read(ctx, name)
+		if err == nil {
+			r.record = snap.Record
+			loader.MaskRecorded(r.record, r.env.providers.Secrets)
+		}
+		return err
+	}
+	r.env.expander()
+	var seen *state.Snapshot
+	lock := func() (err error) {
+		r.lock, err = lifecycle.Acquire(ctx, r.env.locks, name, "destroy", lifecycle.ExistingBucket)
+		return err
+	}
+	peek := func() error {
+		if mode == lockWhileReading {
+			seen, _ = r.env.stacks.Peek(ctx, name) // Opening the stack meets any error again.
+		}
+		return nil
+	}
+	err := parallel.All(lock, peek)
 	switch {
 	case errors.Is(err, state.ErrNoBucket):
-		m.record = &state.Record{}
-	case err != nil:
-		return err
-	case dryRun:
-		snap, err := m.site.stacks.Read(ctx, m.Name)
-		if err != nil {
-			return err
-		}
-		m.record = snap.Record
-		m.site.learnSecrets(m.record)
-	default:
-		m.record = m.run.writer.Record()
-	}
-	if m.record.Protected {
-		return refuse("%s has termination protection on; deploy it with the protection off first", m.Name)
-	}
-
-	m.Plan, m.Outcome = &analyzer.Plan{Steps: everything(m.record), OldOutputs: m.record.Outputs()}, Planned
-	if len(m.Plan.Steps) == 0 && len(m.record.Frames) == 0 && m.record.Change == nil {
-		m.Outcome = Unchanged
-		d.opts.Events.Warnf(m.Name, "there is nothing to destroy in account %s, region %s", m.Account, m.Region)
-	}
-	for _, s := range m.Plan.Steps {
-		if err := s.CheckSnapshot(servers{ctx, m.site.tiers}.Of); err != nil {
-			return asRefusal(&ResourceError{Stack: m.Name, Address: s.Address, Type: s.Type, Action: "delete", Err: err})
-		}
-	}
-	return nil
-}
-
-// resume locks a stack and recovers its state. It returns the run, to be released, even beside an error.
-func (s *site) resume(ctx context.Context, name, operation string) (*run, error) {
-	r, err := s.hold(ctx, name, state.LockOptions{Operation: operation, NoCreate: true})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := r.open(nil); err != nil {
-		return r, err
-	}
-	return r, r.recover()
-}
-
-func everything(record *state.Record) []*analyzer.Step {
-	return analyzer.Removals(record, record.Sorted(state.Live, state.Displaced, state.Obsolete))
-}
-
-// uses reports whether m's stack depends on other's.
-func (m *demolition) uses(other *demolition) bool {
-	exports := other.exports()
-	return slices.Contains(m.record.DependsOn, other.Name) || slices.ContainsFunc(m.record.AllFrames(), func(f *state.Frame) bool {
-		return slices.ContainsFunc(f.Lookups, func(l state.Lookup) bool {
-			return l.Kind == state.AskExport && m.site == other.site && slices.Contains(exports, l.Name) ||
-				l.Kind == state.AskOutput && l.Stack == other.Name
-		})
-	})
-}
-
-func (m *demolition) exports() []string {
-	exports := exportsOf(m.record.Frames)
-	maps.Copy(exports, m.record.Lingering)
-	return slices.Sorted(maps.Keys(exports))
-}
-
-// checkUnused refuses to destroy a stack whose export another, which stays, imports.
-func (m *demolition) checkUnused(ctx context.Context, all []*demolition) error {
-	for _, name := range m.exports() {
-		records, err := m.site.allRecords(ctx)
-		if err != nil {
-			return err
-		}
-		users := slices.DeleteFunc(importers(records, name, m.Name), func(user string) bool {
-			return slices.ContainsFunc(all, func(other *demolition) bool { return other.site == m.site && other.Name == user })
-		})
-		if len(users) > 0 {
-			m.Outcome, m.Err = Failed, refuse("Export %s cannot be deleted as it is in use by %s", name, strings.Join(users, ", "))
-			return m.Err
-		}
-	}
-	return nil
-}
-
-// warnOfDependents names the stacks that stay, and use this one in a way that
-// does not forbid its end: by Fn::GetStackOutput, or by the assembly's order.
-func (m *demolition) warnOfDependents(ctx context.Context, all []*demolition) {
-	if len(m.record.Outputs()) == 0 {
-		return
-	}
-	records, _ := m.site.allRecords(ctx) // a warning is no reason to need the other stacks' state
-	for _, record := range records {
-		goes := slices.ContainsFunc(all, func(other *demolition) bool { return other.site == m.site && other.Name == record.Name })
-		if !goes && len(record.Frames) > 0 && (&demolition{site: m.site, record: record}).uses(m) {
-			m.site.opts.Events.Warnf(m.Name, "%s depends on this stack, and is not being destroyed", record.Name)
-		}
-	}
-}
-
-// destroy is a commit of the empty template, and the clean-up that follows it.
-func (r *run) destroy() error {
-	if err := r.stopped(); err != nil {
-		return err
-	}
-	var obsolete []*state.Resource
-	for _, s := range everything(r.writer.Record()) {
-		obsolete = append(obsolete, edited(s.Prior, func(res *state.Resource) { res.Phase, res.Disposal = state.Obsolete, s.Disposal }))
-	}
-	if err := r.writer.Save(true, func(record *state.Record) {
-		record.Change, record.Frames, record.Lingering = nil, nil, nil
-		record.Apply(state.Entry{Put: obsolete})
-	}); err != nil {
-		return err
-	}
-	failed := r.cleanUp(obsolete)
-	if failed == nil {
-		r.pruneRetained()
-	}
-	if err := joinDistinct([]error{failed, r.writer.Save(false, nil)}); err != nil {
-		return leftovers(r.name, err)
-	}
-	return nil
-}
-
-// Rollback returns a partly applied stack to its last good state.
-func (d *Deployer) Rollback(ctx context.Context, t Target) (*Report, error) {
-	report, began := &Report{Target: t, Outcome: Failed}, time.Now()
-	report.Err = d.locked(ctx, t, "rollback", func(r *run) error {
-		report.Account, report.Region = r.account, r.region
-		r.expander() // it clears up after killed runs in the background
-		if err := r.recover(); err != nil {
-			return err
-		}
-		defer func() { report.Outputs = outputValues(r.writer.Record()) }()
-		record := r.writer.Record()
-		if record.Empty() {
-			return r.noSuchStack(t.Name)
-		}
-		if record.Change == nil {
-			report.Outcome = Unchanged
-			d.opts.Events.Infof(t.Name, "no deploy is left partly applied, so there is nothing to roll back")
-			return nil
-		}
-		if err := r.rollBack(); err != nil {
-			report.Outcome = Partial
-			return err
-		}
-		report.Outcome = RolledBack
+		r.record = &state.Record{}
 		return nil
-	})
-	report.Elapsed = time.Since(began)
-	return report, report.Err
+	case err != nil:
+	case seen != nil:
+		r.locked, err = r.lock.Assume(ctx, seen)
+	default:
+		r.locked, _, err = r.lock.Open(ctx, nil)
+	}
+	return err
 }
 
-// locked runs do with a stack's lock held and its state open.
-func (d *Deployer) locked(ctx context.Context, t Target, operation string, do func(*run) error) error {
-	s, err := d.site(ctx, t)
-	if err != nil {
-		return err
+func (r *stackRemoval) plan(ctx context.Context) error {
+	if r.locked != nil {
+		if err := r.locked.Recover(ctx); err != nil {
+			return err
+		}
+		r.record = r.locked.Record()
 	}
-	r, err := s.hold(ctx, t.Name, state.LockOptions{Operation: operation, NoCreate: operation != "import"})
-	if errors.Is(err, state.ErrNoBucket) {
-		return s.noSuchStack(t.Name)
+	name := r.report.Name
+	if r.record.Protected {
+		return refuse("%s has termination protection on; deploy it with the protection off first", name)
+	}
+	r.links = exports.Summarize(r.record)
+	r.report.Plan = &analyzer.Plan{Steps: lifecycle.Removals(r.record), OldOutputs: r.record.Outputs()}
+	r.report.Outcome = Planned
+	if len(r.report.Plan.Steps) == 0 && len(r.record.Frames) == 0 && r.record.Change == nil {
+		r.report.Outcome = Unchanged
+		r.env.providers.Events.Warnf(name, "there is nothing to destroy in account %s, region %s", r.report.Account, r.report.Region)
+	}
+	for _, s := range r.report.Plan.Steps {
+		if err := s.CheckSnapshot(r.env.providers.ServerOf); err != nil {
+			return asRefusal(&ResourceError{Stack: name, Address: s.Address, Type: s.Type, Action: "delete", Err: err})
+		}
+	}
+	return nil
+}
+
+// uses reports whether r's stack depends on other's.
+func (r *stackRemoval) uses(other *stackRemoval) bool {
+	imports := func(name string) bool {
+		_, exported := other.links.Exports[name]
+		_, lingers := other.links.Lingering[name]
+		return exported || lingers
+	}
+	name := other.report.Name
+	return slices.Contains(r.record.DependsOn, name) || slices.Contains(r.links.Follows, name) ||
+		(r.env == other.env && slices.ContainsFunc(r.links.Imports, imports))
+}
+
+func (r *stackRemoval) exportNames() []string { return slices.Sorted(maps.Keys(r.links.Owned())) }
+
+// checkDependents refuses to destroy a stack whose export one that stays imports. It warns of those that depend on it in other ways.
+func (r *stackRemoval) checkDependents(ctx context.Context, all removals) error {
+	hasExports := len(r.exportNames()) > 0
+	if !hasExports && len(r.record.Outputs()) == 0 {
+		return nil
+	}
+	view, err := r.env.exports.Latest(ctx)
+	if err != nil && !hasExports {
+		return nil // A warning is no reason to need the other stacks' state.
 	} else if err != nil {
 		return err
 	}
-	defer r.release()
-	if _, err := r.open(nil); err != nil {
+	for _, follower := range all.staying(r.env, view.Followers(r.report.Name)) {
+		r.env.providers.Events.Warnf(r.report.Name, "%s depends on this stack, and is not being destroyed", follower)
+	}
+	return r.checkUnused(view, all)
+}
+
+func (r *stackRemoval) checkUnused(view *exports.View, all removals) error {
+	for _, name := range r.exportNames() {
+		if users := all.staying(r.env, view.Importers(name, r.report.Name)); len(users) > 0 {
+			return refuse("Export %s cannot be deleted as it is in use by %s", name, strings.Join(users, ", "))
+		}
+		if view.Doubt() != nil {
+			return unknownImporters(name, view)
+		}
+	}
+	return nil
+}
+
+func (r *stackRemoval) destroy(ctx context.Context, all removals) error {
+	if err := r.withdrawExports(ctx, all); err != nil {
+		return r.failOn(err)
+	}
+	err := r.failOn(r.locked.Destroy(ctx))
+	if err == nil {
+		r.report.Outcome = Destroyed
+	} else if errors.As(err, new(*PartialError)) {
+		r.report.Outcome = Partial
+	}
+	return err
+}
+
+// withdrawExports bars new importers, and then looks for any that came after the plan.
+func (r *stackRemoval) withdrawExports(ctx context.Context, all removals) error {
+	if len(r.exportNames()) == 0 {
+		return nil
+	}
+	if err := r.locked.Withdraw(r.exportNames()); err != nil {
 		return err
 	}
-	return do(r)
+	view, err := r.env.exports.Fresh(ctx)
+	if err == nil {
+		err = r.checkUnused(view, all)
+	}
+	if err != nil {
+		return errors.Join(err, r.locked.Reprieve())
+	}
+	return nil
 }

@@ -45,8 +45,12 @@ func TestAnExportInUseIsProtected(t *testing.T) {
 	wantError[*deployment.RefusedError](t, err, "Export shared cannot be deleted as it is in use by Consumer")
 	_, err = w.tryIn(t.Context(), w.assembly(bareProducer, consumer))
 	wantError[*deployment.RefusedError](t, err, "cannot be deleted")
-	// The new value is known only once the queue is made.
 	_, err = w.tryIn(t.Context(), w.assembly(producer("other")))
+	wantError[*deployment.RefusedError](t, err, "Export shared cannot be updated as it is in use by Consumer, and replacing Q would change it")
+	// This new value is known only once the parameter is made.
+	repointed := artifact{name: "Producer", template: resources(queue("Q", "QueueName: q"), parameter("Stays", "x"), parameter("New", "x")) +
+		"Outputs: {Name: {Value: !Ref New, Export: {Name: shared}}}"}
+	_, err = w.tryIn(t.Context(), w.assembly(repointed))
 	wantError[*deployment.RolledBackError](t, err, "Export shared cannot be updated as it is in use by Consumer")
 	w.equal("the account", w.account(), account)
 }

@@ -1,67 +1,113 @@
 package deployment
 
 import (
-	"strings"
-	"time"
+	"slices"
 
-	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
 )
 
-const waitCondition = "AWS::CloudFormation::WaitCondition"
-
-// laneOf is the service that a type's calls go to. One that waits for other resources has none, lest it hold the slot that they need.
-func laneOf(typeName string) string {
-	if typeName == analyzer.NestedStack || typeName == waitCondition {
-		return ""
-	}
-	return typeName[:max(strings.LastIndex(typeName, "::"), 1)]
+// mentioned is what a template names of other stacks, and what it offers them, as far as that follows from its parameters.
+type mentioned struct {
+	imports, exports      []string
+	stacks                []string
+	macros, definedMacros []string
 }
 
-// costOf is a rough time to create a type. It only ranks work when slots are scarce.
-func costOf(typeName string) time.Duration {
-	switch laneOf(typeName) {
-	case "AWS::CloudFront", "AWS::RDS", "AWS::EKS", "AWS::ElastiCache", "AWS::OpenSearchService":
-		return 5 * time.Minute
-	case "AWS::DynamoDB", "AWS::Lambda", "AWS::EC2", "AWS::ECS", "AWS::Route53", "AWS::CloudFormation", "Custom", "":
-		return 10 * time.Second
-	}
-	return time.Second
-}
-
-// inOrder builds the graph that visits recorded resources with dependencies
-// first, or, reversed, with dependents first. A nested stack stands after all
-// that it holds, and what it holds stands after what the stack depends on.
-func inOrder(resources []*state.Resource, reversed bool, visit func(*state.Resource) error) []node {
-	nodes := make([]node, len(resources))
-	at := map[state.Address][]int{}
-	for i, r := range resources {
-		at[r.Address] = append(at[r.Address], i)
-		nodes[i] = node{lane: laneOf(r.Type), cost: costOf(r.Type), run: func() error { return visit(r) }}
-	}
-	link := func(user, used int) {
-		if reversed {
-			user, used = used, user
-		}
-		nodes[user].deps = append(nodes[user].deps, used)
-	}
-	linkAll := func(user int, addresses []state.Address) {
-		for _, address := range addresses {
-			for _, used := range at[address] {
-				link(user, used)
-			}
-		}
-	}
-	for i, r := range resources {
-		linkAll(i, r.DependsOn)
-		for path := r.Address.Stack; path != state.Root; path = path.Owner().Stack {
-			for _, owner := range at[path.Owner()] {
-				if resources[owner].Type == analyzer.NestedStack {
-					link(owner, i)
-					linkAll(i, resources[owner].DependsOn)
+func mentionsOf(root *template.Node, env template.Env, parameters map[string]string) mentioned {
+	declared, _ := template.DecodeUnexpanded(root)
+	scope, _ := template.Bind(declared, env, template.Inputs{Values: parameters, AllowMissing: true})
+	// texts returns the known values that stand at a path of keys, anywhere under a node.
+	texts := func(under *template.Node, path ...string) (found []string) {
+		under.Walk(func(n *template.Node) bool {
+			if at := n.Get(path...); at != nil {
+				value, _ := scope.Resolve(at, template.Offline)
+				if text, known := template.Text(value); known {
+					found = append(found, text)
 				}
 			}
+			return true
+		})
+		return found
+	}
+	m := mentioned{imports: texts(root, "Fn::ImportValue"), exports: texts(root.Get("Outputs"), "Export", "Name"),
+		stacks: texts(root, "Fn::GetStackOutput", "StackName"), macros: loader.CustomMacros(root)}
+	for _, res := range declared.Resources {
+		if res.Type == "AWS::CloudFormation::Macro" {
+			m.definedMacros = append(m.definedMacros, texts(res.Properties, "Name")...)
 		}
 	}
-	return acyclic(nodes)
+	return m
+}
+
+// usesFunction reports whether a template calls the function anywhere.
+func usesFunction(root *template.Node, name string) (found bool) {
+	root.Walk(func(n *template.Node) bool {
+		found = found || n.Get(name) != nil
+		return !found
+	})
+	return found
+}
+
+// offer is something that one stack provides in a place: an export, a macro, or its own outputs.
+type offer struct {
+	kind, name string
+	place      place
+}
+
+// order gives each stack those that must go before it: by the assembly's dependencies, and by the
+// macros, exports and outputs that one template names and another provides. A link that would close a cycle is left out.
+func order(stacks []*stackDeployment) {
+	if len(stacks) == 1 {
+		return
+	}
+	direct := map[*stackDeployment][]*stackDeployment{}
+	earlierThan := func(s *stackDeployment) map[*stackDeployment]bool {
+		earlier := map[*stackDeployment]bool{}
+		for queue := slices.Clone(direct[s]); len(queue) > 0; queue = queue[1:] {
+			if !earlier[queue[0]] {
+				earlier[queue[0]] = true
+				queue = append(queue, direct[queue[0]]...)
+			}
+		}
+		return earlier
+	}
+	follow := func(s *stackDeployment, firsts []*stackDeployment) {
+		for _, first := range firsts {
+			if first != s && !slices.Contains(direct[s], first) && !earlierThan(first)[s] {
+				direct[s] = append(direct[s], first)
+			}
+		}
+	}
+
+	providers := map[offer][]*stackDeployment{}
+	for _, s := range stacks {
+		s.mentioned = mentionsOf(s.source.Root, s.identityIn(s.seen.Record).Env(state.Root), s.inputs(s.seen.Record).Parameters)
+		for kind, names := range map[string][]string{"export": s.mentioned.exports, "macro": s.mentioned.definedMacros, "stack": {s.report.Name}} {
+			for _, name := range names {
+				key := offer{kind, name, s.env.place}
+				providers[key] = append(providers[key], s)
+			}
+		}
+		follow(s, slices.DeleteFunc(slices.Clone(stacks), func(other *stackDeployment) bool { return !slices.Contains(s.stack.DependsOn, other.stack.Stack) }))
+	}
+	for _, s := range stacks {
+		needs := func(kind string, names []string) {
+			for _, name := range names {
+				follow(s, providers[offer{kind, name, s.env.place}])
+			}
+		}
+		needs("macro", s.mentioned.macros)
+		needs("export", s.mentioned.imports)
+		needs("stack", s.mentioned.stacks)
+	}
+	for _, s := range stacks {
+		earlier := earlierThan(s)
+		for _, other := range stacks {
+			if earlier[other] {
+				s.earlier.peers = append(s.earlier.peers, other.peer)
+			}
+		}
+	}
 }

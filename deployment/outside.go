@@ -3,155 +3,118 @@ package deployment
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
-	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
+	"github.com/unfold/unfold/deployment/internal/account"
+	"github.com/unfold/unfold/deployment/internal/exports"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis"
+	"github.com/unfold/unfold/synthesis/macro"
+	"github.com/unfold/unfold/template"
 )
 
-// missingError is the answer to a question about something that is not there.
-type missingError string
-
-func (e missingError) Error() string { return string(e) }
-
-func missing(format string, args ...any) error { return missingError(fmt.Sprintf(format, args...)) }
-
-// answer reads what a template asks of the world outside its stack.
-func (s *site) answer(ctx context.Context, q state.Question) (string, error) {
-	switch q.Kind {
-	case state.AskSSM:
-		return s.readSSM(ctx, q.Name, false)
-	case state.AskZones:
-		return s.zones(ctx, q.Region)
-	case state.AskExport:
-		return s.readExport(ctx, q.Name)
-	}
-	return s.readOutput(ctx, q)
+// answerer answers what one tree of stacks reads from outside it.
+type answerer struct {
+	env     *environment
+	earlier earlierStacks
+	// name is the stack's, and imported holds the exports that it imports already.
+	name     string
+	imported []string
+	// stateOf opens the state of another account and region.
+	stateOf func(context.Context, place, *awsx.Session) (state.Stacks, error)
 }
 
-func (s *site) readSSM(ctx context.Context, name string, secure bool) (string, error) {
-	out, err := awsx.Client(s.env.AWS, ssm.NewFromConfig).GetParameters(ctx, &ssm.GetParametersInput{Names: []string{name}, WithDecryption: &secure})
-	switch {
-	case err != nil:
-		return "", err
-	case len(out.Parameters) == 0:
-		return "", missing("Unable to fetch parameters [%s] from parameter store for this account", name)
-	case !secure && out.Parameters[0].Type == ssmtypes.ParameterTypeSecureString:
-		return "", fmt.Errorf("the SSM parameter %s is a SecureString, which only an ssm-secure reference may read", name)
+// outside is the online form of what the loader asks.
+func (a answerer) outside(identity loader.Identity) loader.Outside {
+	expand := func(ctx context.Context, request macro.Request) (*template.Node, error) {
+		if a.env.macros.Deploying {
+			request.Publish = a.env.publisher.WaitObject
+		}
+		return a.env.expander().Expand(ctx, request)
 	}
-	return aws.ToString(out.Parameters[0].Value), nil
+	return loader.Outside{Env: identity.Env, Expand: expand, Answer: a.answer, Fetch: synthesis.S3Fetch(a.env.session),
+		Registry: a.env.providers.Tiers, EarlierWorkPending: a.earlier.pending}
 }
 
-// zones follows Fn::GetAZs: the zones that have a default subnet, or all of them if none has.
-func (s *site) zones(ctx context.Context, region string) (string, error) {
-	client := awsx.Client(s.env.AWS.InRegion(region), ec2.NewFromConfig)
-	var all, withDefault []string
-	filter := func(name, value string) []ec2types.Filter {
-		return []ec2types.Filter{{Name: &name, Values: []string{value}}}
-	}
-	err := together(func() error {
-		out, err := client.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{Filters: filter("zone-type", "availability-zone")})
-		for i := 0; err == nil && i < len(out.AvailabilityZones); i++ {
-			all = append(all, aws.ToString(out.AvailabilityZones[i].ZoneName))
-		}
-		return err
-	}, func() error {
-		out, err := client.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{Filters: filter("default-for-az", "true")})
-		for i := 0; err == nil && i < len(out.Subnets); i++ {
-			withDefault = append(withDefault, aws.ToString(out.Subnets[i].AvailabilityZone))
-		}
-		return err
-	})
-	if len(withDefault) > 0 {
-		all = slices.DeleteFunc(all, func(zone string) bool { return !slices.Contains(withDefault, zone) })
-	}
-	slices.Sort(all)
-	return strings.Join(all, ","), err
-}
-
-// readExport looks in our state, and then among CloudFormation's exports.
-func (s *site) readExport(ctx context.Context, name string) (string, error) {
-	records, unread := s.allRecords(ctx)
-	for _, record := range records {
-		if value, ok := exportsOf(record.Frames)[name]; ok {
-			return value, nil
-		}
-	}
-	if unread != nil {
-		return "", unread
-	}
-	exports, err := s.foreignExports(ctx)
-	if value, ok := exports[name]; ok || err != nil {
+func (a answerer) answer(ctx context.Context, q state.Question) (any, error) {
+	value, err := a.earlier.answer(q, placeOf(q, a.env.place), a.name)
+	if value != nil || err != nil {
 		return value, err
 	}
-	return "", missing("No export named %s found", name)
+	value, err = a.read(ctx, q)
+	if loader.IsMissing(err) && a.earlier.pending() {
+		return template.UnknownRef(q.Name), nil
+	}
+	return value, err
 }
 
-func (s *site) allRecords(ctx context.Context) ([]*state.Record, error) {
-	return s.records.get(struct{}{}, func() ([]*state.Record, error) { return s.stacks.All(ctx) })
-}
-
-func (s *site) foreignExports(ctx context.Context) (map[string]string, error) {
-	return s.cfnExports.get(struct{}{}, func() (map[string]string, error) {
-		exports := map[string]string{}
-		pages := cloudformation.NewListExportsPaginator(awsx.Client(s.env.AWS, cloudformation.NewFromConfig), &cloudformation.ListExportsInput{})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, err
-			}
-			for _, export := range page.Exports {
-				exports[aws.ToString(export.Name)] = aws.ToString(export.Value)
-			}
+func (a answerer) read(ctx context.Context, q state.Question) (string, error) {
+	switch q.Kind {
+	case state.AskSSM:
+		return a.env.account.Parameter(ctx, q.Name)
+	case state.AskZones:
+		return a.env.account.Zones(ctx, q.Region)
+	case state.AskExport:
+		view, err := a.env.exports.Latest(ctx)
+		if err != nil {
+			return "", err
 		}
-		return exports, nil
-	})
+		return importValue(ctx, view, a.env.account, q.Name, slices.Contains(a.imported, q.Name))
+	}
+	return a.output(ctx, q)
+}
+
+// importValue looks in our state, and then among CloudFormation's exports. An export on its way out serves only those who import it already.
+func importValue(ctx context.Context, view *exports.View, reader *account.Reader, name string, importsAlready bool) (string, error) {
+	export, found := view.Find(name)
+	switch {
+	case found && export.Lingering && !importsAlready:
+		return "", loader.Missing("No export named %s found: %s has dropped it", name, export.Stack)
+	case found && export.Withdrawing && !importsAlready:
+		return "", loader.Missing("Export %s cannot be imported now, since a run on %s is changing or removing it; if that run was killed, run it again first", name, export.Stack)
+	case found:
+		return export.Value, nil
+	}
+	foreign, err := reader.Exports(ctx)
+	if value, ok := foreign[name]; ok || err != nil {
+		return value, err
+	}
+	return "", errors.Join(loader.Missing("No export named %s found", name), view.Doubt())
 }
 
 // placeOf is where the stack that a question names lives.
-func (s *site) placeOf(q state.Question) place {
-	there := s.place
+func placeOf(q state.Question, here place) place {
 	if role, err := arn.Parse(q.RoleARN); err == nil {
-		there.account = role.AccountID
+		here.account = role.AccountID
 	}
 	if q.Region != "" {
-		there.region = q.Region
+		here.region = q.Region
 	}
-	return there
+	return here
 }
 
-// readOutput looks in our state, and then asks CloudFormation. The template's
-// role may grant no more than DescribeStacks, so a --role-arn for that account
-// reads the state if there is one.
-func (s *site) readOutput(ctx context.Context, q state.Question) (string, error) {
-	there := s.placeOf(q)
-	asker := s.env.AWS
+// output looks in our state, and then asks CloudFormation.
+func (a answerer) output(ctx context.Context, q state.Question) (string, error) {
+	there := placeOf(q, a.env.place)
+	asker := a.env.session
 	if q.RoleARN != "" {
 		asker = asker.AssumeRole(q.RoleARN, awsx.RoleOptions{})
 	}
 	asker = asker.InRegion(there.region)
 	reader := asker
-	if own, err := s.Session(there.account); err == nil && own != s.opts.Session {
-		reader = own.InRegion(there.region)
-	} else if there.account == s.account {
-		reader = s.env.AWS.InRegion(there.region)
+	if there.account == a.env.place.account {
+		reader = a.env.session.InRegion(there.region)
 	}
-	store, err := s.stateStore(ctx, reader, there)
+	stacks, err := a.stateOf(ctx, there, reader)
 	if err != nil {
 		return "", err
 	}
-	snap, unread := state.Stacks{Store: store, Account: there.account, Region: there.region}.Read(ctx, q.Stack)
+	snap, unread := stacks.Read(ctx, q.Stack)
 	if unread != nil && !awsx.Denied(unread) {
 		return "", unread
 	}
@@ -162,12 +125,12 @@ func (s *site) readOutput(ctx context.Context, q state.Question) (string, error)
 		return "", noSuchOutput(q)
 	}
 
-	stack, err := describeStack(ctx, asker, q.Stack)
+	stack, err := account.New(asker).Stack(ctx, q.Stack)
 	if err != nil {
 		return "", err
 	}
 	if stack == nil {
-		return "", errors.Join(missing("Stack %s does not exist in account %s, region %s", q.Stack, there.account, there.region), unread)
+		return "", errors.Join(loader.Missing("Stack %s does not exist in account %s, region %s", q.Stack, there.account, there.region), unread)
 	}
 	for _, out := range stack.Outputs {
 		if aws.ToString(out.OutputKey) == q.Name {
@@ -178,17 +141,15 @@ func (s *site) readOutput(ctx context.Context, q state.Question) (string, error)
 }
 
 func noSuchOutput(q state.Question) error {
-	return missing("Stack %s has no output %s", q.Stack, q.Name)
+	return loader.Missing("Stack %s has no output %s", q.Stack, q.Name)
 }
 
-// describeStack returns CloudFormation's stack of that name, or nil.
-func describeStack(ctx context.Context, session *awsx.Session, name string) (*cfntypes.Stack, error) {
-	out, err := awsx.Client(session, cloudformation.NewFromConfig).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
-	if awsx.Is(err, "ValidationError") && strings.Contains(err.Error(), "does not exist") {
-		return nil, nil
+// stateOf opens the state of a place that a template names. The template's role may grant no
+// more than DescribeStacks, so a --role-arn for that account is preferred to the given session.
+func (d *Deployer) stateOf(ctx context.Context, there place, session *awsx.Session) (state.Stacks, error) {
+	if own, err := d.Session(there.account); err == nil && own != d.opts.Session {
+		session = own.InRegion(there.region)
 	}
-	if err != nil || len(out.Stacks) == 0 {
-		return nil, err
-	}
-	return &out.Stacks[0], nil
+	store, err := d.stateStore(ctx, session, there)
+	return state.Stacks{Store: store, Account: there.account, Region: there.region}, err
 }

@@ -94,24 +94,6 @@ func TestABrokenDestroyTakesOneSnapshot(t *testing.T) {
 	}
 }
 
-func TestARollingUpdateIsRefusedUnlessIgnored(t *testing.T) {
-	w := newRegistryWorld(t, sandbox.Options{})
-	group := func(size, image string) string {
-		return resources(declare("Launch", "AWS::AutoScaling::LaunchConfiguration", "InstanceType: t, ImageId: "+image),
-			declare("G", "AWS::AutoScaling::AutoScalingGroup", "MinSize: 1, LaunchConfigurationName: !Ref Launch, MaxSize: "+size,
-				"UpdatePolicy: {AutoScalingRollingUpdate: {MaxBatchSize: 1}, AutoScalingScheduledAction: {IgnoreUnmodifiedGroupSizeProperties: true}}"))
-	}
-	w.deploy(group("1", "a"))
-	w.handled()
-	w.deploy(group("2", "a"))
-	w.wantPatch(`[{"op":"add","path":"/MaxSize","value":"2"}]`)
-	_, err := w.try(group("2", "b"))
-	wantError[*deployment.RefusedError](t, err, "--ignore-update-policy")
-	w.wantChanges()
-	w.deploy(group("2", "b"), func(o *deployment.Options) { o.IgnoreUpdatePolicy = true })
-	w.wantChanges("CREATE LaunchConfiguration", "UPDATE AutoScalingGroup", "DELETE LaunchConfiguration")
-}
-
 // The release itself is tested with the provider. This shows that the engine hands the policy on, and never goes round it.
 func TestAnAliasMovesOnlyThroughCodeDeploy(t *testing.T) {
 	w := newWorld(t)

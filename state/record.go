@@ -163,6 +163,8 @@ type Resource struct {
 	DependsOn           []Address `json:"dependsOn,omitempty"`
 	DeletionPolicy      string    `json:"deletionPolicy,omitempty"`
 	UpdateReplacePolicy string    `json:"updateReplacePolicy,omitempty"`
+	// UpdatePolicy is the resolved attribute, which a rollback follows too.
+	UpdatePolicy map[string]any `json:"updatePolicy,omitempty"`
 	// Disposal is the policy that applies to a displaced or obsolete resource.
 	Disposal string `json:"disposal,omitempty"`
 

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/internal/view"
 	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/template"
@@ -26,8 +27,8 @@ func (p *program) expand(c *cli.Context) error {
 	l, err := p.loadLocalIfPlain(c, stack)
 	var root *template.Node
 	if l != nil && err == nil {
-		root = l.root
-	} else if err == nil || l != nil && l.skipped != nil {
+		root = l.Root
+	} else if err == nil || (l != nil && l.Skipped != nil) {
 		root, err = p.expandOnline(c, assembly, stack, err)
 	}
 	if err != nil {
@@ -48,7 +49,7 @@ func (p *program) expand(c *cli.Context) error {
 }
 
 // loadLocalIfPlain returns nil for a stack whose macros are CloudFormation's to expand.
-func (p *program) loadLocalIfPlain(c *cli.Context, stack deployment.Stack) (*local, error) {
+func (p *program) loadLocalIfPlain(c *cli.Context, stack deployment.Stack) (*loader.Stack, error) {
 	root, err := template.Load(stack.TemplateFile)
 	if err != nil {
 		return nil, err
@@ -56,12 +57,11 @@ func (p *program) loadLocalIfPlain(c *cli.Context, stack deployment.Stack) (*loc
 	if macros, _ := expand.Macros(root); len(macros) > 0 && !c.Bool("local-expand-only") {
 		return nil, nil
 	}
-	l, err := p.loadLocal(c, stack, false)
-	if err == nil {
-		decoded, _ := template.DecodeUnexpanded(l.root)
-		_, _ = template.Bind(decoded, l.env, l.inputs) // only so that NoEcho values are masked
+	offline, err := p.offline(c, stack, false)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	return offline.loader.Expand(c.Context, offline.source, offline.inputs)
 }
 
 // expandOnline expands as a deploy would. If there proves to be no account, the local route's failure says more.

@@ -2,79 +2,50 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/internal/view"
 	"github.com/unfold/unfold/synthesis"
-	"github.com/unfold/unfold/synthesis/macro"
 	"github.com/unfold/unfold/template"
-	"github.com/unfold/unfold/template/expand"
 )
 
-// local is a template as far as it can be taken with no account.
-type local struct {
-	prepared *synthesis.Prepared
-	root     *template.Node
-	env      template.Env
-	inputs   template.Inputs
-	// skipped holds the macros that cannot run here.
-	skipped *expand.IncompleteError
+// offlineStack is a stack with a loader that has no account.
+type offlineStack struct {
+	loader *loader.Loader
+	source *synthesis.Prepared
+	inputs loader.Inputs
 }
 
-// loadLocal reads a stack and expands it by the local route. Its error is the macro's if one was skipped.
-func (p *program) loadLocal(c *cli.Context, stack deployment.Stack, allowMissing bool) (*local, error) {
+// offline reads a stack's template, and takes its account and region from the flags.
+func (p *program) offline(c *cli.Context, stack deployment.Stack, allowMissing bool) (offlineStack, error) {
 	env := template.NewEnv(cmp.Or(c.String("account"), stack.Account),
 		cmp.Or(c.String("region"), stack.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")), cmp.Or(c.String("stack-name"), stack.Name))
 	env.NotificationARNs = stack.NotificationARNs
-	prepared, err := stack.Prepare(c.Context, env)
-	if err != nil {
-		return nil, err
-	}
-	values := map[string]string{}
-	maps.Copy(values, stack.Stack.Parameters)
-	maps.Copy(values, stack.Parameters)
-	return p.expandLocal(c, prepared, env, template.Inputs{Values: values, AllowMissing: allowMissing, OnSecret: p.secrets.Add})
-}
-
-func (p *program) expandLocal(c *cli.Context, prepared *synthesis.Prepared, env template.Env, in template.Inputs) (*local, error) {
-	expander := macro.New(macro.Options{LocalOnly: true})
-	defer expander.Close()
-	l := &local{prepared: prepared, env: env, inputs: in}
-	var err error
-	l.root, err = expander.Expand(c.Context, macro.Request{Root: prepared.Root, Env: env, Parameters: in.Values, Unknown: in.Unknown,
-		AllowMissing: in.AllowMissing, OnSecret: in.OnSecret, ReadLocal: prepared.ReadLocal})
-	l.skipped, _ = errors.AsType[*expand.IncompleteError](err)
-	return l, err
-}
-
-func (l *local) check() (*analyzer.Stack, template.Diagnostics) {
-	return analyzer.Validate(l.root, analyzer.ValidateOptions{Env: l.env, Inputs: l.inputs, Unexpanded: l.skipped != nil})
+	source, err := stack.Prepare(c.Context, env)
+	warn := func(warning template.Diagnostic) { p.events.Warnf("", "%s: %s", warning.Pos, warning.Message) }
+	return offlineStack{
+		loader: loader.New(loader.Options{Outside: loader.Offline(env), Secrets: loader.NewSecrets(p.secrets), Warn: warn, AllowMissing: allowMissing}),
+		source: source,
+		inputs: loader.GivenInputs(stack.Stack, stack.Parameters, stack.Tags),
+	}, err
 }
 
 // checked loads the one stack that a command shows.
-func (p *program) checked(c *cli.Context, allowMissing bool) (*analyzer.Stack, error) {
+func (p *program) checked(c *cli.Context, allowMissing bool) (*loader.Stack, error) {
 	_, stack, err := p.chooseOne(c, false)
 	if err != nil {
 		return nil, err
 	}
-	l, err := p.loadLocal(c, stack, allowMissing)
+	offline, err := p.offline(c, stack, allowMissing)
 	if err != nil {
 		return nil, err
 	}
-	checked, faults := l.check()
-	if faults.HasErrors() {
-		return nil, faults.Err()
-	}
-	for _, warning := range faults {
-		p.events.Warnf("", "%s: %s", warning.Pos, warning.Message)
-	}
-	return checked, nil
+	return offline.loader.Load(c.Context, offline.source, offline.inputs)
 }
 
 func (p *program) render(c *cli.Context) error {

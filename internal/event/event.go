@@ -26,6 +26,8 @@ const (
 	ResourceStarted Kind = "resource-started"
 	ResourceDone    Kind = "resource-done"
 	ResourceFailed  Kind = "resource-failed"
+	// ResourceWaiting says, in Message, what a resource that has started is waiting for.
+	ResourceWaiting Kind = "resource-waiting"
 )
 
 // Event is one thing that happened.

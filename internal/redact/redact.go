@@ -78,6 +78,12 @@ func Signatures(text string) string {
 	return signedQuery.ReplaceAllLiteralString(text, "?"+Mask)
 }
 
+// IsShort reports whether a secret is masked only where it stands as a whole word.
+func IsShort(secret string) bool { return len(secret) < shortSecret }
+
+// HasWord reports whether word stands in text with no letter or digit on either side.
+func HasWord(text, word string) bool { return word != "" && maskWord(text, word) != text }
+
 func maskWord(text, word string) string {
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))

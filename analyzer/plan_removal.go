@@ -1,0 +1,146 @@
+package analyzer
+
+import (
+	"fmt"
+
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// safest returns the policy that keeps the most. Among equals it returns the first.
+func safest(first string, others ...string) string {
+	rank := func(policy string) int {
+		switch {
+		case Retains(policy):
+			return 2
+		case policy == template.PolicySnapshot:
+			return 1
+		}
+		return 0
+	}
+	for _, policy := range others {
+		if rank(policy) > rank(first) {
+			first = policy
+		}
+	}
+	return first
+}
+
+// ReplacedPolicy is the policy that old meets when a resource of the given type and UpdateReplacePolicy
+// takes its address. A change of type is as much a deletion as a replacement, so either policy can keep it.
+func ReplacedPolicy(old *state.Resource, newType, updateReplacePolicy string) string {
+	switch {
+	case old == nil:
+		return updateReplacePolicy
+	case old.Broken:
+		return template.PolicyDelete
+	case old.Type != newType:
+		return safest(updateReplacePolicy, old.DeletionPolicy, old.UpdateReplacePolicy)
+	}
+	return updateReplacePolicy
+}
+
+// UndonePolicy is the policy that a resource meets when the deploy that made it does not commit.
+func UndonePolicy(r *state.Resource) string {
+	if r.DeletionPolicy == template.PolicyRetainExceptOnCreate {
+		return template.PolicyDelete
+	}
+	return r.DeletionPolicy
+}
+
+// Removals returns the steps that end the given resources.
+func Removals(record *state.Record, leaving []*state.Resource) []*Step {
+	return removals(record, leaving, nil)
+}
+
+// removals also takes the steps of the resources that stay, which a plan knows and the record does not yet.
+func removals(record *state.Record, leaving []*state.Resource, staying []*Step) []*Step {
+	leaves := make(map[string]bool, len(leaving))
+	for _, r := range leaving {
+		leaves[r.Token] = true
+	}
+	planned := make(map[state.Address]*Step, len(staying))
+	retainedStacks := map[state.Path]bool{}
+	for _, s := range staying {
+		planned[s.Address] = s
+		if s.Action == Replace && s.Prior.Type == NestedStack && Retains(s.Disposal) {
+			retainedStacks[s.Address.Child()] = true
+		}
+	}
+
+	steps := make([]*Step, len(leaving))
+	for i, r := range leaving {
+		policy := droppedPolicy(record, r)
+		if r.Phase == state.Displaced {
+			if s := planned[r.Address]; s != nil {
+				policy = displacedPolicy(record, r, s.Type, s.UpdateReplacePolicy)
+			} else if successor := record.Live(r.Address); successor != nil && !leaves[successor.Token] {
+				policy = displacedPolicy(record, r, successor.Type, successor.UpdateReplacePolicy)
+			}
+		}
+		steps[i] = &Step{Address: r.Address, Type: r.Type, Tier: r.Tier, Action: Delete, Prior: r, Disposal: policy}
+		if r.Type == NestedStack && r.Phase != state.Obsolete && Retains(policy) {
+			retainedStacks[r.Address.Child()] = true
+		}
+	}
+	for _, s := range steps {
+		for path := s.Address.Stack; path != state.Root; path = path.Owner().Stack {
+			// A retained nested stack keeps all that it holds.
+			if retainedStacks[path] && s.Prior.Phase != state.Obsolete {
+				s.Disposal = template.PolicyRetain
+			}
+		}
+		if Retains(s.Disposal) && !s.Prior.Broken {
+			s.Action = Retain
+		}
+	}
+	return steps
+}
+
+// droppedPolicy is the policy of a resource whose address goes. Until a deploy commits, the
+// last good resources are the stack: an unfinished one can protect a resource, but not expose it.
+func droppedPolicy(record *state.Record, r *state.Resource) string {
+	if r.Phase == state.Obsolete {
+		return r.Disposal
+	}
+	policy := r.DeletionPolicy
+	good := record.LastGood(r.Token)
+	switch {
+	case good == nil && r.Phase == state.Displaced:
+		return safest(r.Disposal, UndonePolicy(r))
+	case good == nil:
+		return policy
+	case good.Phase == state.Retained:
+		return template.PolicyRetain
+	}
+	if successor := record.Live(r.Address); successor != nil && successor.Type == r.Type {
+		policy = safest(policy, successor.DeletionPolicy)
+	}
+	return safest(policy, good.DeletionPolicy, good.Disposal)
+}
+
+// displacedPolicy is the policy of a displaced resource whose address stays.
+func displacedPolicy(record *state.Record, r *state.Resource, newType, updateReplacePolicy string) string {
+	good := record.LastGood(r.Token)
+	switch {
+	case good == nil:
+		return safest(r.Disposal, UndonePolicy(r))
+	case good.Phase == state.Retained:
+		return template.PolicyRetain
+	}
+	return safest(r.Disposal, ReplacedPolicy(good, newType, updateReplacePolicy))
+}
+
+// CheckSnapshot refuses a step whose policy asks for a snapshot that cannot be taken.
+func (s *Step) CheckSnapshot(serverOf func(*state.Resource) (Server, error)) error {
+	mayLosePrior := s.Action == Delete || s.Action == Replace || s.MayReplace
+	if s.Disposal != template.PolicySnapshot || !mayLosePrior {
+		return nil
+	}
+	server, err := serverOf(s.Prior)
+	if err == nil && !server.Snapshots {
+		err = fmt.Errorf("its policy is Snapshot, and unfold cannot take a snapshot of %s; "+
+			"take one by hand, then deploy with the policy set to Delete or Retain", s.Prior.Type)
+	}
+	return err
+}

@@ -1,0 +1,38 @@
+package deployment
+
+import (
+	"context"
+
+	"github.com/unfold/unfold/internal/parallel"
+	"github.com/unfold/unfold/synthesis"
+)
+
+// PublishAssets uploads all the assets of the stacks, and deploys nothing.
+func (d *Deployer) PublishAssets(ctx context.Context, stacks []Stack) error {
+	errs := parallel.Each(stacks, func(stack Stack) error {
+		s := d.newStackDeployment(stack)
+		if err := s.connect(ctx); err != nil {
+			return err
+		}
+		d.opts.Events.Infof(stack.Name, "publish-assets in account %s, region %s", s.report.Account, s.report.Region)
+		s.env.publisher.Start(ctx, s.source)
+		return nil
+	})
+	for _, env := range d.environments.Values() {
+		errs = append(errs, env.publisher.Wait(ctx))
+	}
+	return parallel.Distinct(errs...)
+}
+
+// Bootstrap makes what a deploy would make on first use, for callers who may not. It returns where.
+func (d *Deployer) Bootstrap(ctx context.Context, t Target) (where Target, stateBucket string, err error) {
+	env, err := d.environment(ctx, t)
+	if err != nil {
+		return t, "", err
+	}
+	d.opts.Events.Infof("", "bootstrap in account %s, region %s", env.place.account, env.place.region)
+	err = parallel.All(
+		func() error { return env.store.Ensure(ctx) },
+		func() error { return synthesis.Bootstrap(ctx, env.session) })
+	return Target{Account: env.place.account, Region: env.place.region}, env.store.Bucket(), err
+}

@@ -1,0 +1,228 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/apply"
+	"github.com/unfold/unfold/deployment/internal/lifecycle"
+	"github.com/unfold/unfold/internal/parallel"
+	"github.com/unfold/unfold/state"
+)
+
+// execution is what a deploy gives each of its stacks.
+type execution struct {
+	// digest is that of the approved plan, if there is one.
+	digest string
+	// publish starts the upload of a stack's assets. They outlive the stack's own work, since other stacks may use them too.
+	publish func()
+}
+
+// deploy applies the stack's plan once the earlier stacks have committed, after planning again if the world has moved since.
+func (s *stackDeployment) deploy(ctx context.Context, run execution) error {
+	stale, earlierGrant, ok := s.awaitEarlier()
+	if !ok {
+		return nil
+	}
+	s.report.Outcome = Failed
+	if s.lock == nil {
+		same, err := s.lockLate(ctx)
+		if err != nil {
+			return err
+		}
+		stale = stale || !same
+	}
+	err := s.planAndApply(ctx, run, stale, earlierGrant)
+	if errors.Is(err, lifecycle.ErrStale) && run.digest == "" {
+		if _, err = s.reopen(ctx, nil); err == nil {
+			err = s.planAndApply(ctx, run, true, earlierGrant)
+		}
+	}
+	return err
+}
+
+// awaitEarlier reports whether the earlier stacks have made the plan stale, when they last wrote a grant, and whether they all succeeded.
+func (s *stackDeployment) awaitEarlier() (stale bool, lastGrant time.Time, ok bool) {
+	if len(s.earlier.peers) > 0 {
+		defer s.clock.Stage("earlier stacks")()
+	}
+	stale = s.planned.plan.Deferred != "" || s.earlier.pending()
+	for _, first := range s.earlier.peers {
+		result := first.committed.wait()
+		if !result.succeeded {
+			s.report.Outcome = Skipped
+			s.deployer.opts.Events.Warnf(s.report.Name, "skipped, since %s was not deployed", first.name)
+			return false, lastGrant, false
+		}
+		stale = stale || result.changes
+		if result.lastGrant.After(lastGrant) {
+			lastGrant = result.lastGrant
+		}
+	}
+	s.earlier.deployed = true
+	return stale, lastGrant, true
+}
+
+// lockLate takes the lock in an account that had no state bucket.
+func (s *stackDeployment) lockLate(ctx context.Context) (same bool, err error) {
+	defer s.clock.Stage("state bucket and lock")()
+	if s.lock, err = lifecycle.Acquire(ctx, s.env.locks, s.report.Name, "deploy", lifecycle.MakeBucket); err != nil {
+		return false, err
+	}
+	return s.reopen(ctx, s.seen)
+}
+
+func (s *stackDeployment) reopen(ctx context.Context, seen *state.Snapshot) (same bool, err error) {
+	if s.locked, same, err = s.lock.Open(ctx, seen); err != nil {
+		return false, err
+	}
+	return same, s.locked.Recover(ctx)
+}
+
+func (s *stackDeployment) planAndApply(ctx context.Context, run execution, stale bool, earlierGrant time.Time) error {
+	if stale {
+		if err := s.plan(ctx, s.newPlanner(s.record())); err != nil {
+			return err
+		}
+		if err := s.checkExports(ctx); err != nil {
+			return err
+		}
+		if err := s.approve(ctx, s.planned.plan); err != nil {
+			return err
+		}
+	}
+	if s.planned.plan.Empty() {
+		s.report.Outcome = Unchanged
+		s.peer.committed.set(s.result())
+		return nil
+	}
+	defer func() { s.report.Outputs = outputValues(s.record()) }()
+	run.publish()
+	go s.env.exports.LoadCache(ctx)
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return s.apply(ctx, run.digest, earlierGrant)
+}
+
+func (s *stackDeployment) approve(ctx context.Context, plan *analyzer.Plan) error {
+	return s.consent.approve(ctx, s.report.Target, plan, s.deployer.confirm)
+}
+
+// apply carries the plan out: it announces it, makes every create and update, commits, and only then deletes what is old.
+func (s *stackDeployment) apply(ctx context.Context, digest string, earlierGrant time.Time) error {
+	root := s.planned.root
+	plan := s.planned.plan
+	done := s.clock.Stage("announce the plan")
+	tokens, err := s.locked.Begin(root.Frame(nil), plan, s.planned.vanished)
+	done()
+	if err != nil {
+		return err
+	}
+	s.changed = true
+	if kept := s.report.KeptParameters; len(kept) > 0 {
+		s.locked.Reporter.Infof("the previous value is kept for %s; --no-previous-parameters uses the defaults", strings.Join(kept, ", "))
+	}
+	s.locked.Reporter.Expect("deploy", apply.CountSteps(plan)+apply.CountDeletes(plan))
+	s.locked.Notices.Stack(ctx, root, "UPDATE_IN_PROGRESS")
+
+	walked, err := apply.Run(ctx, apply.Options{
+		Name: s.report.Name, Stack: s.locked, Planner: s.planned.planner, Providers: s.env.providers, Publisher: s.env.publisher,
+		Pool: s.deployer.pool, Clock: s.clock, Approve: s.approve, ConstructPaths: s.stack.ConstructPaths,
+		EarlierGrant: earlierGrant, Found: s.planned.found, NoWait: s.deployer.opts.NoWait,
+	}, root, plan, tokens)
+	if err != nil {
+		return s.fail(ctx, err)
+	}
+	lingering, err := s.finalChecks(ctx)
+	if err != nil {
+		return s.fail(ctx, err)
+	}
+	commit := lifecycle.Commit{Declares: walked.Declares, Untouched: walked.Untouched, Lingering: lingering, Protected: s.stack.TerminationProtection, Digest: digest}
+	for _, first := range s.stack.DependsOn {
+		commit.DependsOn = append(commit.DependsOn, first.Name)
+	}
+	done = s.clock.Stage("commit")
+	needsCleanUp, err := s.locked.Commit(commit)
+	done()
+	if err != nil {
+		return s.fail(ctx, err)
+	}
+
+	s.report.Outcome = Deployed
+	result := s.result()
+	result.lastGrant = s.locked.LastGrant()
+	s.peer.committed.set(result)
+	s.locked.Notices.Stack(ctx, root, "UPDATE_COMPLETE")
+	foreseen := apply.CountDeletes(plan)
+	showAsReplaced(plan, walked.Replaced())
+	if !needsCleanUp {
+		return nil
+	}
+	if err = s.cleanUp(ctx, lingering, foreseen); err != nil {
+		s.report.Outcome = Partial
+	}
+	return err
+}
+
+// finalChecks guards the exports, and waits for the assets that only the outputs name.
+func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string]string, err error) {
+	links := s.planned.planner.Links
+	guardExports := func() (err error) {
+		lingering, err = s.exportGuard().checkBeforeCommit(ctx, s.locked, links)
+		return err
+	}
+	awaitAssets := func() error {
+		var values []any
+		for _, out := range links.Outputs()[state.Root] {
+			values = append(values, out.Value)
+		}
+		return s.env.publisher.WaitFor(ctx, values)
+	}
+	err = parallel.All(guardExports, awaitAssets)
+	return lingering, err
+}
+
+// showAsReplaced corrects the plan that is reported, where a step turned out to be a replacement.
+func showAsReplaced(plan *analyzer.Plan, replaced []*analyzer.Step) {
+	for _, actual := range replaced {
+		for s := range plan.All() {
+			if s.Address == actual.Address && !s.Removes() {
+				*s = *actual
+			}
+		}
+	}
+}
+
+func (s *stackDeployment) cleanUp(ctx context.Context, lingering map[string]string, foreseen int) error {
+	defer s.clock.Stage("clean up")()
+	if len(lingering) > 0 {
+		if err := s.exportGuard().awaitImporters(ctx, lingering); err != nil {
+			return s.locked.KeepLeftovers(err)
+		}
+	}
+	return s.locked.CleanUp(ctx, foreseen)
+}
+
+// fail rolls a failed deploy back, or leaves it on record to be resumed.
+func (s *stackDeployment) fail(ctx context.Context, cause error) error {
+	notify := func(status string) { s.locked.Notices.Stack(ctx, s.planned.root, status) }
+	s.report.Outcome = Partial
+	if s.deployer.opts.NoRollback || ctx.Err() != nil || !s.locked.CanRollBack() {
+		defer notify("UPDATE_FAILED")
+		return s.locked.Suspend(cause)
+	}
+	defer s.clock.Stage("roll back")()
+	s.locked.Reporter.Warnf("the deploy failed; rolling back")
+	notify("UPDATE_ROLLBACK_IN_PROGRESS")
+	if partial, failed := errors.AsType[*PartialError](s.locked.RollBack(ctx)); failed {
+		notify("UPDATE_ROLLBACK_FAILED")
+		return &PartialError{Err: parallel.Distinct(cause, partial.Err), Next: partial.Next}
+	}
+	notify("UPDATE_ROLLBACK_COMPLETE")
+	s.report.Outcome = RolledBack
+	return &RolledBackError{s.report.Name, cause}
+}

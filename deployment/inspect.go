@@ -1,0 +1,66 @@
+package deployment
+
+import (
+	"context"
+
+	"github.com/unfold/unfold/internal/drift"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// State returns the state of a target's account and region.
+func (d *Deployer) State(ctx context.Context, t Target) (state.Stacks, error) {
+	env, err := d.environment(ctx, t)
+	if err != nil {
+		return state.Stacks{}, err
+	}
+	return env.stacks, nil
+}
+
+// Read returns a stack's record, without its lock, and has its secrets masked from then on.
+func (d *Deployer) Read(ctx context.Context, t Target) (*state.Record, error) {
+	env, err := d.environment(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	snap, err := env.stacks.Read(ctx, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	if !snap.Exists() {
+		return nil, env.noSuchStack(t.Name)
+	}
+	loader.MaskRecorded(snap.Record, d.opts.Secrets)
+	return snap.Record, nil
+}
+
+// Expand returns a stack's macro-free template, as a deploy with the same parameters would see it.
+func (d *Deployer) Expand(ctx context.Context, stack Stack) (*template.Node, error) {
+	s, err := d.readStack(ctx, stack)
+	if err != nil {
+		return nil, err
+	}
+	expanded, err := s.newLoader(s.seen.Record, false).Expand(ctx, s.source, s.inputs(s.seen.Record))
+	if err != nil {
+		return nil, err
+	}
+	return expanded.Root, nil
+}
+
+// readStack connects to a stack's account and reads its state, with no lock.
+func (d *Deployer) readStack(ctx context.Context, stack Stack) (*stackDeployment, error) {
+	s := d.newStackDeployment(stack)
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.read(ctx)
+}
+
+func (d *Deployer) driftChecker(env *environment) *drift.Checker {
+	schema := func(ctx context.Context, typeName string) ([]byte, error) {
+		return env.providers.Tiers.Schema(ctx, typeName)
+	}
+	return drift.New(drift.Options{Session: env.session, Schema: schema, Reveal: env.account.Secret, Secrets: d.opts.Secrets,
+		OtherStacks: env.allRecords, Unreadable: d.opts.Unreadable})
+}

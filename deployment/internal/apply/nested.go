@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// deployNested applies a nested stack within its parent's change, so that the two commit or roll back together.
+func (w *stackWalk) deployNested(limit limits, t *task, s *analyzer.Step) (*state.Resource, error) {
+	opts := w.tree.opts
+	child, plan, err := w.planNested(limit.starting, s)
+	if err != nil {
+		return nil, err
+	}
+	if text, ok := template.Text(s.Properties["TimeoutInMinutes"]); ok && s.Action != analyzer.Update {
+		minutes, err := strconv.Atoi(text)
+		if err != nil || minutes < 1 {
+			return nil, fmt.Errorf("TimeoutInMinutes must be a whole number above zero, not %q", text)
+		}
+		deadline := time.Now().Add(opts.Providers.Env.AWS.Scaled(time.Duration(minutes) * time.Minute))
+		timedOut := fmt.Errorf("it was not created within its TimeoutInMinutes of %d: %w", minutes, context.DeadlineExceeded)
+		work, cancelWork := context.WithDeadlineCause(limit.work, deadline, timedOut)
+		defer cancelWork()
+		starting, cancelStarting := context.WithDeadlineCause(limit.starting, deadline, timedOut)
+		defer cancelStarting()
+		limit = limits{work, starting}
+	}
+
+	tokens, err := opts.Stack.BeginNested(s, child.Frame(nil), plan)
+	if err != nil {
+		return nil, err
+	}
+	opts.Stack.Reporter.Expect("deploy", CountSteps(plan)-CountSteps(t.step.Nested))
+	opts.Stack.Notices.Stack(limit.work, child, "UPDATE_IN_PROGRESS")
+	if t.inner, err = newStackWalk(w.tree, child, plan, tokens).run(limit); err != nil {
+		opts.Stack.Notices.Stack(limit.work, child, "UPDATE_FAILED")
+		if cause := context.Cause(limit.starting); errors.Is(cause, context.DeadlineExceeded) {
+			return nil, cause
+		}
+		return nil, err
+	}
+	opts.Stack.Notices.Stack(limit.work, child, "UPDATE_COMPLETE")
+	return opts.Stack.EndNested(s.Address, loader.StoredOutputs(opts.Planner.Links.Outputs()[child.Inputs.Path])), nil
+}
+
+// planNested plans a nested stack again, now that its inputs are known.
+func (w *stackWalk) planNested(ctx context.Context, s *analyzer.Step) (*loader.Stack, *analyzer.Plan, error) {
+	opts := w.tree.opts
+	in, err := loader.NestedInputs(w.stack, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	child, err := opts.Planner.Loader.Nested(ctx, w.stack, in)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := opts.Planner.Plan(ctx, child, opts.Stack.Record())
+	if err != nil {
+		return nil, nil, err
+	}
+	return child, plan, opts.Approve(ctx, plan)
+}

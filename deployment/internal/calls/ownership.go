@@ -1,0 +1,58 @@
+package calls
+
+import (
+	"context"
+	"errors"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/state"
+)
+
+// Whose looks at the thing under a recorded resource's ID. It changes nothing.
+func (p *Providers) Whose(ctx context.Context, stack loader.Identity, res *state.Resource) (provider.Ownership, error) {
+	if res.Type == analyzer.NestedStack {
+		return provider.Ours, nil
+	}
+	c, err := p.Prepare(ctx, stack, res, SecretsIfReadable)
+	if err != nil {
+		return provider.Unproven, err
+	}
+	if owner, ok := c.Provider.(provider.Owner); ok {
+		return owner.Whose(ctx, c.Request)
+	}
+	_, err = c.Provider.Read(ctx, c.Request)
+	if errors.Is(err, provider.ErrNotFound) {
+		return provider.Gone, nil
+	}
+	return provider.Unproven, err
+}
+
+// Reusable reports whether someone else could have made a thing with the resource's ID. It makes no call.
+func (p *Providers) Reusable(res *state.Resource) bool {
+	if res.Type == analyzer.NestedStack {
+		return false
+	}
+	chosen, _ := p.Of(res)
+	owner, ok := chosen.(provider.Owner)
+	return ok && owner.Reusable(&provider.Request{
+		Env: p.Env, Type: res.Type, LogicalID: res.Address.LogicalID, Token: res.Token, Props: res.Properties, Adopted: res.Adopted,
+		Current: provider.Result{ID: res.ID, Ref: res.Ref, Attrs: res.Attributes, Private: res.Private},
+	})
+}
+
+// Holder returns a resource of another stack that is the same thing as res, and that stack's name. One that was only retained does not count.
+func Holder(records []*state.Record, self string, res *state.Resource) (*state.Resource, string) {
+	if analyzer.IsCustom(res.Type) { // Its ID is any text that its handler likes.
+		return nil, ""
+	}
+	for _, record := range records {
+		for _, other := range record.Resources {
+			if record.Name != self && other.Type == res.Type && other.ID == res.ID && other.Phase != state.Retained {
+				return other, record.Name
+			}
+		}
+	}
+	return nil, ""
+}

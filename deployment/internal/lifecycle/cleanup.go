@@ -1,0 +1,185 @@
+package lifecycle
+
+import (
+	"context"
+	"sync"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/exports"
+	"github.com/unfold/unfold/deployment/internal/failure"
+	"github.com/unfold/unfold/deployment/internal/progress"
+	"github.com/unfold/unfold/deployment/internal/quirks"
+	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/parallel"
+	"github.com/unfold/unfold/state"
+)
+
+// The outcomes that a record keeps of the run that last wrote it.
+const (
+	outcomeDeployed   = "deployed"
+	outcomeDestroyed  = "destroyed"
+	outcomeRolledBack = "rolled-back"
+	outcomePartial    = "partial"
+	outcomeRecovered  = "recovered"
+	outcomeRefused    = "refused"
+	outcomeImported   = "imported"
+	outcomeMoved      = "moved"
+	outcomeOrphaned   = "orphaned"
+)
+
+func isRetained(res *state.Resource) bool { return analyzer.Retains(res.Disposal) && !res.Broken }
+
+// condemn makes obsolete the resources of the removal steps. They protect the stack's imports until they have gone.
+func condemn(record *state.Record, removals []*analyzer.Step) {
+	if len(removals) > 0 {
+		record.HeldImports = exports.Imports(record)
+	}
+	for _, s := range removals {
+		record.Apply(makeObsolete(s.Prior, s.Disposal))
+	}
+}
+
+// announceDeletes marks, ahead of time, the deletes that need no write of their own: those that start at
+// once, and those that lose no data. Recovery finishes a marked delete once its dependents have gone.
+func (o *operator) announceDeletes(record *state.Record, obsolete []*state.Resource) {
+	for i, node := range walk.DependentsFirst(obsolete, nil) {
+		res := obsolete[i]
+		startsAtOnce := len(node.Deps) == 0 && !o.writesAhead(res)
+		if (startsAtOnce || o.deletesAhead(res)) && !isRetained(res) && !res.Deleting {
+			record.Apply(beginDelete(res, res.Disposal))
+		}
+	}
+}
+
+// writesAhead reports whether each step of a resource must be on record just before it starts.
+func (o *operator) writesAhead(res *state.Resource) bool {
+	server, err := o.providers.ServerOf(res)
+	return err != nil || server.WriteAhead
+}
+
+// deletesAhead reports whether a resource may be marked as Deleting while it still has dependents.
+func (o *operator) deletesAhead(res *state.Resource) bool {
+	return res.Phase == state.Obsolete && !o.writesAhead(res) && (res.Type == analyzer.NestedStack || !quirks.HoldsData(res.Type))
+}
+
+// cleanup disposes of obsolete resources.
+type cleanup struct {
+	operator *operator
+	// tokens are those of the resources to dispose of.
+	tokens []string
+	// foreseen is how many of the deletes the total of steps holds already.
+	foreseen    int
+	rollingBack bool
+
+	mu sync.Mutex
+	// inFlight holds the tokens of the deletes that may still be going on at AWS.
+	inFlight map[string]bool
+}
+
+// run goes dependents first. What cannot go stays on record.
+func (c *cleanup) run(ctx context.Context) error {
+	o := c.operator
+	record := o.ledger.snapshot()
+	var obsolete, deleting []*state.Resource
+	for _, token := range c.tokens {
+		res := record.Resources[token]
+		obsolete = append(obsolete, res)
+		if !isRetained(res) {
+			deleting = append(deleting, res)
+		}
+	}
+	o.reporter.Expect("delete", len(deleting)-c.foreseen)
+	at := byAddress(record)
+	// All the proofs are fetched at once. A delete meets any error again.
+	parallel.Limited(walk.LaneWidth, deleting, func(res *state.Resource) error {
+		_, err := o.ownership.whyNotOurs(o.ledger.calls(ctx), res, at)
+		return err
+	})
+
+	c.inFlight = map[string]bool{}
+	err := o.walk(ctx, walk.DependentsFirst(obsolete, func(res *state.Resource) error { return c.dispose(ctx, res, at) }))
+	for _, token := range c.tokens {
+		if res := o.ledger.byToken(token); res != nil && res.Deleting && !c.inFlight[token] {
+			o.ledger.record(deleteStopped(res, false))
+		}
+	}
+	return err
+}
+
+func (c *cleanup) dispose(ctx context.Context, res *state.Resource, at map[state.Address][]*state.Resource) error {
+	o := c.operator
+	if isRetained(res) {
+		o.retain(res)
+		return nil
+	}
+	action := progress.On("delete", res)
+	err := o.reporter.Observe(ctx, &action, func() error {
+		return o.delete(ctx, deletion{resource: res, policy: res.Disposal, at: at, rollingBack: c.rollingBack})
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.inFlight[res.Token] = failure.Inconclusive(err)
+	return err
+}
+
+func tokensOf(resources []*state.Resource) []string {
+	tokens := make([]string, len(resources))
+	for i, res := range resources {
+		tokens[i] = res.Token
+	}
+	return tokens
+}
+
+// closeAfter ends the run with the given outcome or, if the clean-up failed, as partial.
+func (s *LockedStack) closeAfter(outcome string, failed error) error {
+	if failed != nil {
+		outcome = outcomePartial
+	}
+	if err := parallel.Distinct(failed, s.ledger.close(outcome, nil)); err != nil {
+		return failure.Leftovers(s.name, err)
+	}
+	return nil
+}
+
+// Removals returns the steps that destroy a stack.
+func Removals(record *state.Record) []*analyzer.Step {
+	return analyzer.Removals(record, record.Sorted(state.Live, state.Displaced, state.Obsolete))
+}
+
+// Destroy is a commit of the empty template, and the clean-up that follows it. An error
+// that is no [failure.PartialError] means that nothing has changed.
+func (s *LockedStack) Destroy(ctx context.Context) error {
+	if err := s.Stopped(ctx); err != nil {
+		return err
+	}
+	err := s.ledger.checkpoint(func(record *state.Record) {
+		condemn(record, Removals(record))
+		record.Change = nil
+		record.Frames = nil
+		record.Lingering = nil
+		record.Withdrawing = nil
+		record.Digest = ""
+		s.operator.announceDeletes(record, record.Sorted(state.Obsolete))
+	})
+	if err != nil {
+		return err
+	}
+	failed := (&cleanup{operator: s.operator, tokens: tokensOf(s.Record().Sorted(state.Obsolete))}).run(ctx)
+	if failed == nil {
+		s.pruneRetained(ctx)
+	}
+	return s.closeAfter(outcomeDestroyed, failed)
+}
+
+// pruneRetained forgets retained resources that have gone, as a function's versions go with it, or that are someone else's by now.
+func (s *LockedStack) pruneRetained(ctx context.Context) {
+	o := s.operator
+	parallel.Limited(walk.LaneWidth, s.Record().Sorted(state.Retained), func(res *state.Resource) error {
+		whose, err := o.providers.Whose(s.Calls(ctx), o.identity, res)
+		if err == nil && (whose == provider.Gone || whose == provider.Foreign) {
+			s.ledger.record(forget(res.Token))
+		}
+		return nil // One that cannot be read stays on record.
+	})
+}

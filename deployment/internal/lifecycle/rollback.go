@@ -1,0 +1,280 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/exports"
+	"github.com/unfold/unfold/deployment/internal/failure"
+	"github.com/unfold/unfold/deployment/internal/progress"
+	"github.com/unfold/unfold/deployment/internal/quirks"
+	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/state"
+)
+
+// Skip gives up restoring the resources at the addresses, and records each as it is. It comes
+// before recovery, since it is the way out when not even that can get past a resource.
+func (s *LockedStack) Skip(addresses []state.Address) error {
+	if len(addresses) == 0 {
+		return nil
+	}
+	record := s.Record()
+	var entries []state.Entry
+	for _, address := range addresses {
+		resources := lastGoodResources(record)
+		at := slices.IndexFunc(resources, func(good *state.Resource) bool { return good.Address == address && good.Phase != state.Retained })
+		if at < 0 {
+			return failure.Refuse("%s has no resource to restore at %s", s.name, address)
+		}
+		good := resources[at]
+		if res := record.Resources[good.Token]; res != nil {
+			entry := leaveAsItIs(res)
+			entry.Good = reinstate(entry.Good, good).Put[0]
+			entry.Settled = &address
+			entries = append(entries, entry)
+		} else {
+			entries = append(entries, forget(good.Token))
+		}
+	}
+	if err := s.ledger.amend(outcomePartial, entries); err != nil {
+		return err
+	}
+	for _, address := range addresses {
+		s.Reporter.Warnf("%s is left as it is, and may differ from the template; `unfold drift %s` shows how", address, s.name)
+	}
+	s.skipped = addresses
+	return nil
+}
+
+// RollBack undoes the change in progress. As in CloudFormation, resources are
+// restored first, so that nothing still uses what the change made when that is
+// deleted, dependents first. It can be stopped and run again at any point.
+func (s *LockedStack) RollBack(ctx context.Context) error {
+	o := s.operator
+	o.holdings.setDropped(nil)
+	if s.ledger.writer.Err() != nil { // The journal failed, and only a save can start another.
+		if err := s.ledger.checkpoint(nil); err != nil {
+			return failure.PartlyApplied(s.name, err)
+		}
+	}
+	unsure := recovery{o}.probeUnsettled(ctx)
+	if err := s.ledger.checkpoint(reinstateAll); err != nil {
+		return failure.PartlyApplied(s.name, err)
+	}
+
+	record := s.Record()
+	r := &rollback{operator: o, skipped: s.skipped, tree: newLastGoodTree(record, o.identity, o.providers.Secrets, s.Live)}
+	if err := errors.Join(unsure, r.restoreAll(ctx, record)); err != nil {
+		return failure.PartlyApplied(s.name, errors.Join(err, s.ledger.close(outcomePartial, nil)))
+	}
+
+	var made []*state.Resource
+	err := s.ledger.checkpoint(func(record *state.Record) {
+		made = nil
+		for _, res := range record.Sorted(state.Displaced) {
+			made = append(made, makeObsolete(res, res.Disposal).Put[0])
+		}
+		record.HeldImports = exports.Imports(record)
+		record.Change = nil
+		record.Frames = r.tree.frames
+		record.Apply(put(made...))
+		o.announceDeletes(record, made)
+	})
+	if err != nil {
+		return failure.PartlyApplied(s.name, err)
+	}
+	return s.closeAfter(outcomeRolledBack, (&cleanup{operator: o, tokens: tokensOf(made), rollingBack: true}).run(ctx))
+}
+
+// reinstateAll gives each touched resource its last good place, and displaces those that the change made.
+func reinstateAll(record *state.Record) {
+	var all state.Entry
+	for token, good := range record.Change.Before {
+		switch res := record.Resources[token]; {
+		case res == nil || res.Phase == state.Creating:
+		case good != nil:
+			all.Put = append(all.Put, reinstate(res, good).Put...)
+		case res.Phase != state.Retained:
+			all.Put = append(all.Put, disown(res).Put...)
+		}
+	}
+	record.Change.Planned = nil
+	record.Withdrawing = nil
+	record.Apply(all)
+}
+
+// lastGoodResources returns the last good form of each resource that the change touched, and each live one that it did not.
+func lastGoodResources(record *state.Record) (resources []*state.Resource) {
+	if record.Change == nil {
+		return nil
+	}
+	for token, res := range record.Resources {
+		if _, touched := record.Change.Before[token]; !touched && res.Phase == state.Live {
+			resources = append(resources, res)
+		}
+	}
+	for _, good := range record.Change.Before {
+		if good != nil {
+			resources = append(resources, good)
+		}
+	}
+	return resources
+}
+
+// rollback brings the last good resources back to what the last good templates say.
+type rollback struct {
+	operator *operator
+	tree     *lastGoodTree
+	skipped  []state.Address
+}
+
+func (r *rollback) restoreAll(ctx context.Context, record *state.Record) error {
+	resources := lastGoodResources(record)
+	total := 0
+	for _, good := range resources {
+		if needsRestoring(record.Resources[good.Token], good, good.Config) {
+			total++
+		}
+	}
+	r.operator.reporter.Expect("restore", total)
+	err := r.operator.walk(ctx, walk.DependenciesFirst(resources, func(good *state.Resource) error { return r.restore(ctx, good) }))
+	if err == nil && r.valuesChanged() && record.Frames[state.Root] != nil {
+		r.resolveOutputs(ctx, state.Root)
+	}
+	return err
+}
+
+// valuesChanged reports whether some resource has come back with values other than those that its dependents were given.
+func (r *rollback) valuesChanged() (changed bool) {
+	r.operator.ledger.writer.View(func(record *state.Record) { changed = record.Change.Remade })
+	return changed
+}
+
+// resolveOutputs returns nil for outputs that cannot be resolved. Those keep their recorded values.
+func (r *rollback) resolveOutputs(ctx context.Context, path state.Path) map[string]state.Output {
+	outputs, err := r.tree.resolveOutputs(ctx, path)
+	if err != nil {
+		r.operator.reporter.Warnf("some outputs may be out of date until the next deploy: %s", awsx.Explain(err))
+	}
+	return outputs
+}
+
+// needsRestoring reports whether a call is needed to give res, which may be gone, the Config want.
+func needsRestoring(res, good *state.Resource, want state.Config) bool {
+	switch {
+	case res == nil:
+		return good.Phase == state.Live
+	case good.Imported || good.Type == analyzer.NestedStack || good.Phase == state.Obsolete:
+		return false // There is no known form to return to, or no call to make.
+	}
+	return res.Attempted != nil || (res.Incomplete && !good.Incomplete) || !sameConfig(res.Config, want)
+}
+
+func (r *rollback) restore(ctx context.Context, good *state.Resource) error {
+	o := r.operator
+	res := o.ledger.byToken(good.Token)
+	want := good.Config
+	if slices.Contains(r.skipped, good.Address) {
+		return nil
+	}
+	if r.valuesChanged() && good.Phase == state.Live {
+		want = r.tree.config(ctx, good)
+	}
+	if good.Type == analyzer.NestedStack && res != nil {
+		r.restoreNested(ctx, good, want)
+		return nil
+	}
+	if !needsRestoring(res, good, want) {
+		return nil
+	}
+	if !needsRestoring(res, good, good.Config) {
+		o.reporter.Expect("restore", 1)
+	}
+	action := progress.On("restore", good)
+	return o.reporter.Observe(ctx, &action, func() error {
+		if res == nil {
+			return r.remake(ctx, good, want)
+		}
+		return r.restoreInPlace(ctx, res, good, want)
+	})
+}
+
+func (r *rollback) restoreNested(ctx context.Context, good *state.Resource, want state.Config) {
+	next := copyOf(good)
+	next.Config = want
+	if r.valuesChanged() && good.Phase == state.Live {
+		if outputs := r.resolveOutputs(ctx, good.Address.Child()); outputs != nil {
+			next = withOutputs(next, outputs)
+		}
+	}
+	r.operator.ledger.record(reread(next))
+}
+
+var restoring = stepOptions{restoring: true}
+
+func (r *rollback) restoreInPlace(ctx context.Context, res, good *state.Resource, want state.Config) error {
+	o := r.operator
+	server, err := o.providers.ServerOf(res)
+	if err != nil {
+		return err
+	}
+	mayRemake := !quirks.HoldsData(res.Type)
+	if causes, _ := server.Replacement(good.Properties, want.Properties); len(causes) > 0 && !sameConfig(good.Config, want) {
+		if mayRemake {
+			return r.remake(ctx, good, want)
+		}
+		o.reporter.Warnf("%s keeps its data, and so its old %s; the next deploy will ask to replace it", res.Address, strings.Join(causes, ", "))
+		want = good.Config
+	}
+	_, err = o.converge(ctx, res, want, restoring)
+	switch {
+	case errors.Is(err, provider.ErrNotFound):
+		o.reporter.Warnf("%s was deleted outside unfold; `unfold deploy --refresh` makes it again", good.Address)
+		o.ledger.record(reread(good))
+		return nil
+	case errors.Is(err, provider.ErrNeedsReplacement) && mayRemake:
+		return r.remake(ctx, good, want)
+	}
+	return err
+}
+
+// remake puts a new resource in the place of a last good one: one that was deleted to make
+// room for its replacement, or one that cannot take a dependency's new value in place.
+func (r *rollback) remake(ctx context.Context, good *state.Resource, want state.Config) error {
+	o := r.operator
+	fresh := planned(&analyzer.Step{Address: good.Address, Type: good.Type, Tier: good.Tier, Config: want, DependsOn: good.DependsOn,
+		DeletionPolicy: good.DeletionPolicy, UpdateReplacePolicy: good.UpdateReplacePolicy, UpdatePolicy: good.UpdatePolicy}, state.NewToken())
+	server, err := o.providers.ServerOf(good)
+	if err != nil {
+		return err
+	}
+	oldIsGone := o.ledger.byToken(good.Token) == nil
+	for _, res := range o.ledger.snapshot().Sorted() {
+		isOld := res.Token == good.Token
+		if res.Type != good.Type || (!isOld && res.Phase != state.Displaced) {
+			continue
+		}
+		cannotCoexist := res.Address == good.Address && (server.DeleteFirst || oldIsGone)
+		if !cannotCoexist && !o.holdings.clash(res, fresh) {
+			continue
+		}
+		if isRetained(res) && quirks.HoldsData(res.Type) {
+			return fmt.Errorf("%s is in its way, and its policy retains it", res.ID)
+		}
+		if err := o.deleteNow(ctx, res, res.Disposal, restoring); err != nil {
+			return err
+		}
+	}
+	made, err := o.create(ctx, fresh, restoring)
+	if err != nil {
+		return err
+	}
+	o.ledger.record(succeed(made, good.Token, o.ledger.byToken(good.Token)))
+	return nil
+}

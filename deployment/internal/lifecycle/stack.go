@@ -1,0 +1,187 @@
+package lifecycle
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/unfold/unfold/deployment/internal/calls"
+	"github.com/unfold/unfold/deployment/internal/exports"
+	"github.com/unfold/unfold/deployment/internal/failure"
+	"github.com/unfold/unfold/deployment/internal/progress"
+	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/state"
+)
+
+// Place is what the stacks of one account and region share.
+type Place struct {
+	Stacks    state.Stacks
+	Providers *calls.Providers
+	Exports   *exports.Index
+	Pool      *walk.Pool
+	// Principal is the caller's ARN.
+	Principal   string
+	LockTimeout time.Duration
+}
+
+// Lock is a stack's lock, before its state has been read.
+type Lock struct {
+	place     Place
+	name      string
+	operation string
+	lease     *state.Lock
+	// waited says that another run held the lock first.
+	waited bool
+	opened *LockedStack
+}
+
+// Bucket says whether taking a lock may make the state bucket.
+type Bucket bool
+
+const (
+	MakeBucket Bucket = true
+	// ExistingBucket makes [Acquire] fail with [state.ErrNoBucket] where there is none.
+	ExistingBucket Bucket = false
+)
+
+// Acquire takes a stack's lock for an operation, such as "deploy". The caller must release it.
+func Acquire(ctx context.Context, place Place, name, operation string, bucket Bucket) (*Lock, error) {
+	l := &Lock{place: place, name: name, operation: operation}
+	waiting := func(holder state.Holder) {
+		l.waited = true
+		place.Providers.Events.Infof(name, "waiting for the lock held by %s", holder)
+	}
+	var err error
+	l.lease, err = place.Stacks.Lock(ctx, name, state.LockOptions{
+		Operation: operation, Principal: place.Principal, Wait: place.LockTimeout, Waiting: waiting, NoCreate: bucket == ExistingBucket})
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Open reads the state under the lock. seen, if not nil, is an earlier read, and same reports whether it still holds.
+func (l *Lock) Open(ctx context.Context, seen *state.Snapshot) (stack *LockedStack, same bool, err error) {
+	writer, same, err := l.lease.Open(ctx, seen)
+	if err != nil {
+		return nil, false, err
+	}
+	return l.open(writer, false), same, nil
+}
+
+// Assume is Open for a snapshot that was read while the lock was being taken. Where that is safe it
+// saves the second read, and the first write fails with [ErrStale] if another run came in between.
+func (l *Lock) Assume(ctx context.Context, seen *state.Snapshot) (*LockedStack, error) {
+	if writer := l.lease.Assume(ctx, seen); writer != nil && !l.waited && !needsRecovery(seen.Record) {
+		return l.open(writer, true), nil
+	}
+	stack, _, err := l.Open(ctx, seen)
+	return stack, err
+}
+
+func (l *Lock) open(writer *state.Writer, assumed bool) *LockedStack {
+	providers := l.place.Providers
+	book := &ledger{lock: l.lease, writer: writer, assumed: assumed, announce: l.announce}
+	record := book.snapshot()
+	loader.MaskRecorded(record, providers.Secrets)
+	refOf := func(address state.Address) string {
+		if res := book.live(address); res != nil {
+			return res.Ref
+		}
+		return ""
+	}
+	notices := progress.NewNotices(providers.Env.AWS, record, providers.Secrets, providers.Events, refOf)
+	reporter := progress.NewReporter(l.name, providers.Events, notices)
+	identity := loader.Identity{Account: l.place.Stacks.Account, Region: l.place.Stacks.Region, Name: l.name, StackIDs: record.StackIDs}
+	l.opened = &LockedStack{Reporter: reporter, Notices: notices, name: l.name, ledger: book, operator: newOperator(l.place, identity, book, reporter)}
+	l.place.Exports.Hold(l.name, func() (summary exports.Summary) {
+		writer.View(func(record *state.Record) { summary = exports.Summarize(record) })
+		return summary
+	})
+	return l.opened
+}
+
+// announce says where the run is about to change something.
+func (l *Lock) announce() {
+	l.place.Providers.Events.Infof(l.name, "%s in account %s, region %s", l.operation, l.place.Stacks.Account, l.place.Stacks.Region)
+}
+
+// Restore makes an earlier version of the record the current one, even over one that cannot be opened. It changes no resource.
+func (l *Lock) Restore(ctx context.Context, version string) error {
+	l.announce()
+	return l.lease.Restore(ctx, version)
+}
+
+// Finish ends the use of the state. It is the part of Release that makes no call.
+func (l *Lock) Finish() {
+	if l.opened == nil {
+		return
+	}
+	var stored *state.Record
+	if l.opened.ledger.saved {
+		stored = l.opened.Record()
+	}
+	l.place.Exports.Release(l.name, stored, l.opened.ledger.writer.ETag())
+}
+
+// Release gives the lock up. It never fails the run: a lock that stays behind runs out by itself.
+func (l *Lock) Release(ctx context.Context) {
+	l.Finish()
+	var tidying sync.WaitGroup
+	if l.opened != nil {
+		tidying.Go(l.opened.ledger.writer.Close)
+		tidying.Go(l.opened.Notices.Wait)
+	}
+	if err := l.lease.Release(ctx); err != nil {
+		l.place.Providers.Events.Warnf(l.name, "the lock could not be released and will run out by itself: %s", awsx.Explain(err))
+	}
+	tidying.Wait()
+}
+
+// LockedStack is a stack whose lock is held and whose state is open.
+//
+// The context that its methods take ends when no more work should start, as on an interrupt. Calls
+// in flight still finish then, so that their results reach the record.
+type LockedStack struct {
+	Reporter *progress.Reporter
+	Notices  *progress.Notices
+
+	name     string
+	ledger   *ledger
+	operator *operator
+	// skipped holds the addresses that a rollback is to leave as they are.
+	skipped []state.Address
+}
+
+// Record returns a copy of the record.
+func (s *LockedStack) Record() *state.Record { return s.ledger.snapshot() }
+
+// Live returns the resource that an address refers to, or nil.
+func (s *LockedStack) Live(address state.Address) *state.Resource { return s.ledger.live(address) }
+
+// Sync returns once all that has been recorded is durable.
+func (s *LockedStack) Sync() error { return s.ledger.sync() }
+
+// Stopped returns why no further step may start, if there is a reason.
+func (s *LockedStack) Stopped(ctx context.Context) error { return s.ledger.stopped(ctx) }
+
+// Calls returns the context for a call to AWS that must not be made without the lock.
+func (s *LockedStack) Calls(ctx context.Context) context.Context { return s.ledger.calls(ctx) }
+
+// CheckAtRest refuses a stack whose last good state and present one differ.
+func (s *LockedStack) CheckAtRest() error {
+	if status := s.Record().Status(); status == state.StatusInProgress || status == state.StatusPartial {
+		return failure.Refuse("%[1]s is partly applied: run `unfold deploy` or `unfold rollback %[1]s` first", s.name)
+	}
+	return s.checkNoHandover()
+}
+
+// checkNoHandover refuses a stack that is between two owners. Only the command that began that may go on.
+func (s *LockedStack) checkNoHandover() error {
+	if handover := s.Record().Handover; handover != nil {
+		return failure.Refuse("an earlier `unfold %[1]s` of %[2]s did not finish: run it again first", handover.Kind, s.name)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package signals
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/parallel"
+	"github.com/unfold/unfold/state"
+)
+
+// Signal is what a resource's CreationPolicy waits for.
+type Signal struct {
+	UniqueID string `json:"uniqueId"`
+	Success  bool   `json:"success"`
+	Reason   string `json:"reason,omitempty"`
+	Data     string `json:"data,omitempty"`
+}
+
+// Mailbox holds the signals to one resource. Each sender has a key of its own, so signals sent at one moment all count.
+type Mailbox struct {
+	env    provider.Env
+	prefix string
+}
+
+// NewMailbox makes no call.
+func NewMailbox(env provider.Env, stack string, address state.Address) Mailbox {
+	return Mailbox{env, fmt.Sprintf("exchange/signals/%s/%s/%s/%s/", env.Account, env.Region, url.PathEscape(stack), url.PathEscape(address.String()))}
+}
+
+// Send leaves a signal, in place of any earlier one from its sender.
+func (m Mailbox) Send(ctx context.Context, signal Signal) error {
+	data, err := json.Marshal(signal)
+	if err == nil {
+		_, err = m.env.Store.Put(ctx, m.prefix+url.QueryEscape(signal.UniqueID), data, state.Whatever)
+	}
+	return err
+}
+
+// Clear removes all the signals.
+func (m Mailbox) Clear(ctx context.Context) error {
+	listed, err := m.env.Store.List(ctx, m.prefix)
+	if err != nil {
+		return err
+	}
+	return parallel.First(parallel.Each(listed, func(l state.Listed) error { return m.env.Store.Delete(ctx, l.Key, state.Whatever) }))
+}
+
+// Await returns once the policy is met, with the data of each successful signal by its sender.
+func (m Mailbox) Await(ctx context.Context, policy Policy) (map[string]string, error) {
+	deadline := time.Now().Add(m.env.AWS.Scaled(policy.Timeout))
+	successes := map[string]string{}
+	seen := map[string]bool{}
+	for pause := 200 * time.Millisecond; len(seen) < policy.Count; pause = min(pause*3/2, 5*time.Second) {
+		if time.Now().After(deadline) {
+			if len(successes) >= policy.Needed {
+				break
+			}
+			return nil, fmt.Errorf("Failed to receive %d resource signal(s) within the specified duration (%s)", policy.Count-len(seen), policy.Timeout)
+		}
+		if err := m.env.AWS.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+		listed, err := m.env.Store.List(ctx, m.prefix)
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range listed {
+			if seen[l.Key] {
+				continue
+			}
+			signal, err := m.read(ctx, l.Key)
+			if err != nil {
+				return nil, err
+			}
+			seen[l.Key] = true
+			if signal.Success {
+				successes[signal.UniqueID] = signal.Data
+			} else if failures := len(seen) - len(successes); policy.Count-failures < policy.Needed {
+				return nil, fmt.Errorf("Received FAILURE signal with UniqueId %s: %s", signal.UniqueID, signal.Reason)
+			}
+		}
+	}
+	return successes, nil
+}
+
+func (m Mailbox) read(ctx context.Context, key string) (signal Signal, err error) {
+	obj, err := m.env.Store.Get(ctx, key)
+	if err != nil {
+		return signal, err
+	}
+	if err := json.Unmarshal(obj.Data, &signal); err != nil {
+		return signal, fmt.Errorf("%s is no signal: %w", m.env.Store.Location(key), err)
+	}
+	return signal, nil
+}

@@ -1,0 +1,147 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/internal/exports"
+	"github.com/unfold/unfold/deployment/internal/planning"
+	"github.com/unfold/unfold/internal/drift"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// plannedStack is a plan with all that applying it needs.
+type plannedStack struct {
+	planner *planning.Planner
+	// root is nil if the plan is deferred.
+	root *loader.Stack
+	plan *analyzer.Plan
+	// vanished holds the tokens of the resources that the plan takes for gone.
+	vanished []string
+	// found holds, by token, the properties that drifted resources have in the account.
+	found map[string]map[string]any
+}
+
+func (s *stackDeployment) newLoader(record *state.Record, allowMissing bool) *loader.Loader {
+	answers := answerer{env: s.env, earlier: s.earlier, name: s.report.Name, imported: exports.Imports(record), stateOf: s.deployer.stateOf}
+	return loader.New(loader.Options{
+		Outside: answers.outside(s.identityIn(record)), Secrets: s.secrets, AllowMissing: allowMissing,
+		Warn: func(warning template.Diagnostic) { s.warn(warning.Pos.String() + ": " + warning.Message) },
+	})
+}
+
+// newPlanner returns one that has read nothing yet.
+func (s *stackDeployment) newPlanner(record *state.Record) *planning.Planner {
+	opts := s.deployer.opts
+	return &planning.Planner{
+		Identity: s.identityIn(record), Loader: s.newLoader(record, false), Providers: s.env.providers, Links: planning.NewLinks(),
+		Warn: s.warn, EarlierWorkPending: s.earlier.pending,
+		Protected: s.stack.TerminationProtection, IgnoreUpdatePolicy: opts.IgnoreUpdatePolicy, Force: opts.ForceUpdate,
+	}
+}
+
+// plan loads the stack and plans it against its record.
+func (s *stackDeployment) plan(ctx context.Context, planner *planning.Planner) (err error) {
+	record := s.record()
+	in := s.inputs(record)
+	s.report.KeptParameters = in.Kept
+	planned := &plannedStack{planner: planner}
+	planned.root, err = planner.Loader.Load(ctx, s.source, in)
+	if reason, deferred := errors.AsType[loader.Deferred](err); deferred {
+		given := template.NewList(s.source.Root, template.FromValue(s.stack.Parameters), template.FromValue(s.stack.Tags))
+		planned.plan = &analyzer.Plan{Deferred: string(reason), Source: given}
+		err = nil
+	} else if err == nil {
+		err = s.planLoaded(ctx, planned, record)
+	}
+	if err != nil {
+		return err
+	}
+	s.planned = planned
+	s.report.Plan = planned.plan
+	return nil
+}
+
+func (s *stackDeployment) planLoaded(ctx context.Context, planned *plannedStack, record *state.Record) (err error) {
+	defer s.clock.Stage("plan")()
+	opts := s.deployer.opts
+	survey := planning.Survey{OtherStacks: s.env.allRecords, Pool: s.deployer.pool}
+	if opts.Refresh || opts.RevertDrift {
+		survey.Doubtful = record.Sorted(state.Live)
+	}
+	if opts.RevertDrift {
+		if err := planned.findDrift(record, s.deployer.driftChecker(s.env).Stack(ctx, record)); err != nil {
+			return err
+		}
+	}
+	planned.plan, planned.vanished, err = planned.planner.PlanSurveyed(ctx, planned.root, record, survey)
+	if err != nil {
+		return asRefusal(err)
+	}
+	if opts.NameIsDefault && removesAll(planned.plan, record) {
+		return refuse("this deploy would remove all that the stack %s holds. That name was not given, and another project may be using it: "+
+			"give this one its own with --stack-name, or pass --stack-name %[1]s if that is the stack that you mean", s.report.Name)
+	}
+	return nil
+}
+
+// findDrift has the plan undo what a drift check found.
+func (p *plannedStack) findDrift(record *state.Record, results []drift.Result) error {
+	p.planner.Drift = map[string][]analyzer.Change{}
+	p.found = map[string]map[string]any{}
+	for _, result := range results {
+		if result.Err != nil {
+			return &ResourceError{Stack: record.Name, Address: result.Address, Type: result.Type, Action: "check", Err: result.Err}
+		}
+		res := record.Live(result.Address)
+		if result.Status != drift.Modified || res == nil {
+			continue
+		}
+		p.found[res.Token] = result.Actual
+		for _, d := range result.Differences {
+			p.planner.Drift[res.Token] = append(p.planner.Drift[res.Token], analyzer.Change{Path: d.Path, Old: d.Actual, New: d.Expected})
+		}
+	}
+	return nil
+}
+
+// removesAll reports whether a plan leaves none of the stack's live resources.
+func removesAll(plan *analyzer.Plan, record *state.Record) bool {
+	for s := range plan.All() {
+		if !s.Removes() && s.Prior != nil && s.Prior.Type == s.Type {
+			return false
+		}
+	}
+	return len(record.Sorted(state.Live)) > 0
+}
+
+// result is what the other stacks may know of the plan or, once it has been applied, of the stack.
+func (s *stackDeployment) result() stageResult {
+	if s.planned == nil {
+		return stageResult{}
+	}
+	plan := s.planned.plan
+	links := s.planned.planner.Links
+	result := stageResult{succeeded: true, changes: !plan.Empty(), deferred: plan.Deferred != "",
+		outputs: links.Outputs()[state.Root], exports: links.Exports(), imports: links.Imports()}
+	if slices.ContainsFunc(plansIn(plan), func(p *analyzer.Plan) bool { return p.Deferred != "" }) {
+		result.imports = append(result.imports, s.mentioned.imports...)
+	}
+	return result
+}
+
+func (s *stackDeployment) exportGuard() exportGuard {
+	return exportGuard{self: s.peer, env: s.env, earlier: s.earlier, run: s.run, warn: s.warn}
+}
+
+// checkExports refuses a plan that another stack's imports or exports stand in the way of.
+func (s *stackDeployment) checkExports(ctx context.Context) error {
+	if s.planned.root == nil {
+		return nil
+	}
+	return s.exportGuard().checkPlan(ctx, s.record(), s.planned.planner.Links, s.planned.plan)
+}

@@ -1,0 +1,243 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/unfold/unfold/deployment/internal/exports"
+	"github.com/unfold/unfold/deployment/internal/lifecycle"
+	"github.com/unfold/unfold/deployment/internal/progress"
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/internal/memo"
+	"github.com/unfold/unfold/internal/parallel"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis"
+	"github.com/unfold/unfold/template"
+)
+
+// stackDeployment takes one top-level stack through a diff or a deploy. Its fields are filled in stage by stage.
+type stackDeployment struct {
+	deployer *Deployer
+	stack    Stack
+	report   *Report
+	clock    *progress.Stopwatch
+	secrets  *loader.Secrets
+	consent  consent
+	warned   memo.Map[string, struct{}]
+	peer     *peer
+	run      *peerSet
+
+	// connect sets these.
+	env    *environment
+	source *synthesis.Prepared
+
+	// read sets these. The lock is nil for a diff, and until the account has a state bucket.
+	seen *state.Snapshot
+	lock *lifecycle.Lock
+
+	// order sets these.
+	mentioned mentioned
+	earlier   earlierStacks
+
+	// firstPlan sets these.
+	locked  *lifecycle.LockedStack
+	planned *plannedStack
+
+	// changed says that the run has changed the stack, whether or not it then succeeded.
+	changed bool
+}
+
+func (d *Deployer) newStackDeployment(stack Stack) *stackDeployment {
+	return &stackDeployment{deployer: d, stack: stack, clock: progress.NewStopwatch(), secrets: loader.NewSecrets(d.opts.Secrets), peer: newPeer(stack.Name),
+		report: &Report{Target: Target{stack.Name, stack.Account, stack.Region}, Outcome: Skipped}}
+}
+
+// connect finds the stack's account, and reads its template.
+func (s *stackDeployment) connect(ctx context.Context) (err error) {
+	defer s.clock.Stage("identity and template")()
+	if s.env, err = s.deployer.environment(ctx, s.report.Target); err != nil {
+		return err
+	}
+	s.peer.place = s.env.place
+	s.report.Account = s.env.place.account
+	s.report.Region = s.env.place.region
+	if err := checkTags(s.stack.Tags); err != nil {
+		return err
+	}
+	if s.source, err = s.stack.Prepare(ctx, template.NewEnv(s.report.Account, s.report.Region, s.report.Name)); err != nil {
+		return err
+	}
+	s.env.publisher.Add(s.source)
+	s.env.expander()
+	for _, warning := range s.source.Warnings {
+		s.warn(warning.Pos.String() + ": " + warning.Message)
+	}
+	return nil
+}
+
+// checkTags applies CloudFormation's limits, which would otherwise fail the first resource that takes the tags.
+func checkTags(tags map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		if strings.HasPrefix(strings.ToLower(key), "aws:") || key == provider.OwnerTag {
+			return refuse("the tag %s is reserved", key)
+		}
+		if utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256 {
+			return refuse("the tag %s is too long: a key may have 128 characters, and a value 256", key)
+		}
+	}
+	return nil
+}
+
+// read gets the stack's state without its lock.
+func (s *stackDeployment) read(ctx context.Context) error {
+	defer s.clock.Stage("state")()
+	return s.readWith(ctx, s.env.stacks.Read)
+}
+
+// lockAndRead takes the lock and reads the state, side by side. It makes no state bucket, since the input may yet prove bad.
+func (s *stackDeployment) lockAndRead(ctx context.Context) error {
+	defer s.clock.Stage("lock and state")()
+	lock := func() (err error) {
+		s.lock, err = lifecycle.Acquire(ctx, s.env.locks, s.report.Name, "deploy", lifecycle.ExistingBucket)
+		if errors.Is(err, state.ErrNoBucket) {
+			return nil
+		}
+		return err
+	}
+	return parallel.All(func() error { return s.readWith(ctx, s.env.stacks.Peek) }, lock)
+}
+
+func (s *stackDeployment) readWith(ctx context.Context, read func(context.Context, string) (*state.Snapshot, error)) (err error) {
+	if usesFunction(s.source.Root, "Fn::ImportValue") {
+		go func() { _, _ = s.env.exports.Latest(ctx) }() // Whoever needs the exports meets the error.
+	}
+	if s.seen, err = read(ctx, s.report.Name); err != nil {
+		return err
+	}
+	loader.MaskRecorded(s.seen.Record, s.deployer.opts.Secrets)
+	s.peer.formerExports = exports.Of(s.seen.Frames)
+	return nil
+}
+
+// open reads the state under the lock. A run of one stack takes its first read for good, where that is safe.
+func (s *stackDeployment) open(ctx context.Context) (err error) {
+	if len(s.run.all) == 1 {
+		s.locked, err = s.lock.Assume(ctx, s.seen)
+	} else {
+		s.locked, _, err = s.lock.Open(ctx, s.seen)
+	}
+	return err
+}
+
+// firstPlan loads the template while the state is read again under the lock, and then plans.
+func (s *stackDeployment) firstPlan(ctx context.Context) error {
+	planner := s.newPlanner(s.seen.Record)
+	done := s.clock.Stage("expansion and checks")
+	preparations := []func() error{func() error {
+		// The plan meets any error again, unless the state has moved, and with it the parameters.
+		_, _ = planner.Loader.Load(ctx, s.source, s.inputs(s.seen.Record))
+		return nil
+	}}
+	if s.lock != nil {
+		preparations = append(preparations, func() error { return s.open(ctx) })
+	}
+	if s.lock != nil && !s.seen.Exists() { // A killed run may have left the bucket half made.
+		preparations = append(preparations, func() error { return s.env.store.Ensure(ctx) })
+	}
+	err := parallel.All(append(preparations, func() error { return s.checkName(ctx) })...)
+	done()
+	if err != nil {
+		return err
+	}
+
+	if s.locked != nil {
+		if err := s.locked.Recover(ctx); err != nil {
+			return err
+		}
+	} else if s.seen.Journal != "" {
+		s.warn("a run is at work on this stack, or was killed: the plan may list steps that are already done")
+	}
+	if slices.ContainsFunc(s.earlier.peers, func(first *peer) bool { return !first.planned.wait().succeeded }) {
+		return nil // That stack's error is the one to report.
+	}
+	if !maps.Equal(s.record().StackIDs, s.seen.StackIDs) {
+		planner = s.newPlanner(s.record())
+	}
+	if err := s.plan(ctx, planner); err != nil {
+		return err
+	}
+	s.report.Outcome = Planned
+	if s.report.Plan.Empty() {
+		s.report.Outcome = Unchanged
+	}
+	s.report.Outputs = outputValues(s.record())
+	return nil
+}
+
+// checkName refuses a new stack whose name CloudFormation has: deploying it would make every resource a second time.
+func (s *stackDeployment) checkName(ctx context.Context) error {
+	if s.seen.Frames[state.Root] != nil {
+		return nil
+	}
+	stack, err := s.env.account.Stack(ctx, s.report.Name)
+	switch {
+	case awsx.Denied(err):
+		s.warn("cannot tell whether CloudFormation has a stack of this name: " + awsx.Explain(err))
+	case err != nil:
+		return err
+	case stack != nil && stack.StackStatus != cfntypes.StackStatusDeleteComplete && stack.StackStatus != cfntypes.StackStatusReviewInProgress:
+		return refuse("%[1]s is a live CloudFormation stack (%[2]s). unfold keeps its own state, so it would create all the resources again: "+
+			"use another name, or take the stack over with `unfold adopt %[1]s`", s.report.Name, stack.StackStatus)
+	}
+	return nil
+}
+
+// record is the stack's state as the run now knows it.
+func (s *stackDeployment) record() *state.Record {
+	if s.locked != nil {
+		return s.locked.Record()
+	}
+	return s.seen.Record
+}
+
+func (s *stackDeployment) identityIn(record *state.Record) loader.Identity {
+	return loader.Identity{Account: s.report.Account, Region: s.report.Region, Name: s.report.Name, StackIDs: record.StackIDs}
+}
+
+// inputs gathers the top-level stack's inputs. Parameters that were not given keep their previous values.
+func (s *stackDeployment) inputs(record *state.Record) loader.Inputs {
+	in := loader.GivenInputs(s.stack.Stack, s.stack.Parameters, s.stack.Tags)
+	previous := record.Frames[state.Root]
+	if record.Change != nil {
+		previous = cmp.Or(record.Change.Frames[state.Root], previous)
+	}
+	if previous != nil && !s.deployer.opts.NoPreviousParameters {
+		in.KeepPrevious(s.source.Root, previous, s.secrets)
+	}
+	return in
+}
+
+// warn says a thing once, however often the stack is loaded and planned.
+func (s *stackDeployment) warn(message string) {
+	_, _ = s.warned.Get(message, func() (struct{}, error) {
+		s.deployer.opts.Events.Warnf(s.report.Name, "%s", message)
+		return struct{}{}, nil
+	})
+}
+
+func outputValues(record *state.Record) map[string]string {
+	values := map[string]string{}
+	for name, out := range record.Outputs() {
+		values[name] = out.Value
+	}
+	return values
+}
