@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
 
+	"github.com/unfold/unfold/deployment/provider/sdk"
 	"github.com/unfold/unfold/internal/testkit"
 )
 
@@ -48,6 +49,13 @@ func TestCDKStageOfCloudControlTypes(t *testing.T) {
 	}
 
 	before := p.deploy()
+	requests := a.Calls.Count("cloudcontrolapi", "CreateResource")
+	for _, call := range a.Calls.Calls() {
+		if _, direct := sdk.Lookup(call.Target); direct && call.Operation == "CreateResource" {
+			t.Errorf("%s went through Cloud Control", call.Target)
+		}
+	}
+	equal(t, "the subnets made directly, and whether Cloud Control made the rest", list{a.Calls.Count("ec2", "CreateSubnet"), requests > 0}, list{4, true})
 	verify(before, 1, "100", "web:1", "index.html")
 	p.wantNoChange("--app", "cdk.out")
 

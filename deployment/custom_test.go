@@ -3,7 +3,9 @@ package deployment_test
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -278,4 +280,32 @@ func TestCustomResourceWarnsOfExpiringCredentials(t *testing.T) {
 		h.deploy(thing(fmt.Sprintf("Name: a, Value: %d, %s", i, c.timeout)), h.expiring(c.life))
 		h.equal(fmt.Sprint(c), h.said("the credentials expire"), c.warns)
 	}
+}
+
+func TestAFailureShowsTheEndOfTheHandlersLog(t *testing.T) {
+	h := newHandlerWorld(t)
+	var events []map[string]string
+	for i := range 30 {
+		events = append(events, map[string]string{"message": fmt.Sprintln("line", i)})
+	}
+	events = append(events, map[string]string{"message": "KeyError: \x1b[2J'Size', for https://s3/key?X-Amz-Signature=s\nREPORT RequestId: 1\n"})
+	h.inject(func(call fault.Call) fault.Fault {
+		if call.Operation != "FilterLogEvents" {
+			return nil
+		}
+		return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			_ = json.NewEncoder(w).Encode(map[string]any{"events": events})
+		}
+	})
+	_, err := h.try(thing("Name: a, FailOn: Create"))
+	wantError[*deployment.RolledBackError](t, err, "KeyError:  [2J'Size', for http")
+	_, log, _ := strings.Cut(err.Error(), "The end of its log")
+	h.equal("early lines, or the URL's signature", strings.Contains(log, "line 1\n") || strings.Contains(log, "X-Amz-"), false)
+}
+
+func TestAServiceTokenMayLackTheWordFunction(t *testing.T) {
+	h := newHandlerWorld(t)
+	const bare = `!Sub "arn:aws:lambda:${AWS::Region}:${AWS::AccountId}:${Handler}"`
+	h.deploy(strings.Replace(thing("Name: a, Value: 1"), "ServiceToken: !GetAtt Handler.Arn", "ServiceToken: "+bare, 1))
+	h.got("Create 1")
 }

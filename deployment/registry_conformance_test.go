@@ -134,7 +134,7 @@ func TestEveryRealSchema(t *testing.T) {
 					t.Fatalf("AWS did not get %s", missing)
 				}
 			}
-			p, err := set.For(ctx, name, sample.Text, nil)
+			p, err := set.Of(ctx, name, provider.CloudControl)
 			must(err)
 			r := &provider.Request{Env: env, Type: name, LogicalID: "Thing", StackName: "App", Token: state.NewToken(), Props: sample.Text,
 				Shared: func(string) bool { return false }, Warn: func(string) {}, Note: func(context.Context, string, string) error { return nil }}
@@ -148,7 +148,7 @@ func TestEveryRealSchema(t *testing.T) {
 			// Change every plain string that can change. All else must survive, the write-only too.
 			r.Old, r.Props = sample.Text, maps.Clone(sample.Text)
 			want := maps.Clone(sample.Typed)
-			var schema struct{ PrimaryIdentifier []string }
+			var schema struct{ PrimaryIdentifier, ConditionalCreateOnlyProperties []string }
 			must(json.Unmarshal(sample.Schema, &schema))
 			for property, value := range sample.Typed {
 				next := maps.Clone(r.Props)
@@ -157,6 +157,10 @@ func TestEveryRealSchema(t *testing.T) {
 					r.Props, want[property] = next, "8"
 				}
 			}
+			// Sent again, these could look like a change that needs a replacement.
+			maps.DeleteFunc(want, func(property string, _ any) bool {
+				return want[property] != "8" && slices.Contains(schema.ConditionalCreateOnlyProperties, "/properties/"+property)
+			})
 			_, err = p.Update(ctx, r)
 			must(err)
 			holds(r.Current.ID, want)

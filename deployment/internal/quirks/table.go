@@ -25,7 +25,6 @@ func table() []row {
 		{"RDS::DBInstance RDS::DBCluster DocDB::DBCluster Redshift::Cluster", "A password that is sent again is set again, which undoes a rotation.",
 			Quirk{Managed: []string{"MasterUserPassword"}}},
 		{"RedshiftServerless::Namespace", "A password that is sent again is set again.", Quirk{Managed: []string{"AdminUserPassword"}}},
-		{"IAM::User", "A password that is sent again is set again, although the user has changed it.", Quirk{Managed: []string{"LoginProfile"}}},
 		{"RDS::DBInstance RDS::DBCluster Neptune::DBCluster DocDB::DBCluster ElastiCache::CacheCluster", "AWS upgrades minor versions, and refuses to go back.",
 			Quirk{Managed: []string{"EngineVersion"}}},
 		{"RDS::DBInstance", "Storage grows by itself, and cannot shrink.", Quirk{Managed: []string{"AllocatedStorage"}}},

@@ -76,8 +76,10 @@ func (o *op) holdsFixed(path registry.Path) bool {
 // spared reports whether a declared property is left as it reads.
 func (a aim) spared(path registry.Path, old, want, live any) bool {
 	if len(path) == 1 && slices.Contains(a.quirk.Managed, path[0]) {
-		if a.Force && live == nil {
-			return false // A secret is what the user wants sent again.
+		forcedSecret := a.Force && live == nil
+		partlyHidden := live != nil && a.holdsWriteOnly(path, want) // As it reads, it would be incomplete.
+		if forcedSecret || partlyHidden {
+			return false
 		}
 		// The engine leaves an unchanged secure reference unresolved on the old side.
 		text, _ := a.unforced[path[0]].(string)
@@ -97,6 +99,9 @@ func (a aim) asInput(path registry.Path, shape registry.Shape, want, live any) a
 		if full := strings.Split(derived, "/"); registry.Covers([]registry.Path{path}, full) {
 			live = without(live, want, full[len(path):])
 		}
+	}
+	if want != nil && !shape.Allows(want) { // AWS took this, so it does not hold the property to its schema.
+		return live
 	}
 	if mended := a.mended(path, shape, live); mended != nil || live == nil {
 		return mended
@@ -130,23 +135,24 @@ func (o *op) mended(path registry.Path, shape registry.Shape, live any) any {
 		}
 		return live
 	}
-	switch value := shape.Coerce(live).(type) {
+	mended := shape.Coerce(live)
+	switch value := mended.(type) {
 	case []any:
 		items := kit.Map(value, func(item any) any { return o.mended(append(slices.Clip(path), "*"), shape.Item(), item) })
-		live = append([]any{}, slices.DeleteFunc(items, func(item any) bool { return item == nil })...)
+		mended = append([]any{}, slices.DeleteFunc(items, func(item any) bool { return item == nil })...)
 	case model:
 		for name, member := range value {
 			value[name] = o.mended(append(slices.Clip(path), name), shape.Member(name), member)
 		}
 		maps.DeleteFunc(value, func(_ string, member any) bool { return member == nil })
-		live = value
-	default:
-		live = value
 	}
-	if !shape.Allows(live) && !o.holdsFixed(path) {
-		return nil
+	switch {
+	case shape.Allows(mended):
+		return mended
+	case o.holdsFixed(path):
+		return live
 	}
-	return live
+	return nil
 }
 
 // holdsWriteOnly reports whether a value has a part that a read lacks, and that a patch may carry.

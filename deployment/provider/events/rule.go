@@ -13,6 +13,7 @@ import (
 
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/template"
 )
 
@@ -67,18 +68,27 @@ func Rule() provider.Provider {
 			steps.If(op.Changed("Targets"), func() error { return putTargets(ctx, op) })
 			return steps.InOrder()
 		},
-		Delete: func(ctx context.Context, op *kit.Op[rule]) error {
-			bus, name := locate(op.Call, op.Current.ID)
-			out, err := client(op.Call).ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{EventBusName: bus, Rule: name})
-			if err == nil {
-				err = removeTargets(ctx, op.Call, targetIDs(out.Targets))
-			}
-			if err != nil {
-				return err
-			}
-			return kit.Err(client(op.Call).DeleteRule(ctx, &eventbridge.DeleteRuleInput{EventBusName: bus, Name: name}))
-		},
+		Delete: deleteRule,
 	})
+}
+
+// deleteRule removes the targets that it knows of, and asks for the list only if others are in the way.
+func deleteRule(ctx context.Context, op *kit.Op[rule]) error {
+	bus, name := locate(op.Call, op.Current.ID)
+	remove := func(targets []types.Target) error {
+		if err := removeTargets(ctx, op.Call, targetIDs(targets)); err != nil {
+			return err
+		}
+		return kit.Err(client(op.Call).DeleteRule(ctx, &eventbridge.DeleteRuleInput{EventBusName: bus, Name: name}))
+	}
+	if err := remove(op.P.Targets); !awsx.Is(err, "ValidationException") {
+		return err
+	}
+	out, err := client(op.Call).ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{EventBusName: bus, Rule: name})
+	if err != nil {
+		return err
+	}
+	return remove(out.Targets)
 }
 
 func ruleARN(op *kit.Op[rule]) string {

@@ -44,7 +44,7 @@ func coverage(t *testing.T) string {
 		return strings.Join(kit.Map(paths, func(path string) string { return "`" + path + "`" }), ", ")
 	}
 	var table strings.Builder
-	table.WriteString("| type | served | left to Cloud Control | exceptions |\n| --- | --- | --- | --- |\n")
+	table.WriteString("| type | served | left to a later tier | exceptions |\n| --- | --- | --- | --- |\n")
 	for _, typeName := range sdk.Types() {
 		served, unserved := "no call", []string(nil)
 		if facts, ok := catalogue.Lookup(typeName); ok {
