@@ -48,6 +48,38 @@ func (d *Deployer) Expand(ctx context.Context, stack Stack) (*template.Node, err
 	return expanded.Root, nil
 }
 
+// Load loads a stack as a deploy would, but with no lock, and with unknowns for the parameters that have no value.
+func (d *Deployer) Load(ctx context.Context, stack Stack) (*loader.Tree, error) {
+	s, err := d.readStack(ctx, stack)
+	if err != nil {
+		return nil, err
+	}
+	secret := func(ctx context.Context, ref template.DynamicRef) (string, error) {
+		value, err := s.env.account.Secret(ctx, ref)
+		d.opts.Secrets.Add(value)
+		return value, err
+	}
+	tree := &loader.Tree{Loader: s.newLoader(s.seen.Record, true), Record: s.seen.Record, Secret: secret}
+	tree.Root, err = tree.Loader.Load(ctx, s.source, s.inputs(s.seen.Record))
+	return tree, err
+}
+
+// Drift compares a stack's record with the account. It takes no lock, and writes nothing.
+func (d *Deployer) Drift(ctx context.Context, t Target) (*state.Record, []drift.Result, error) {
+	record, err := d.Read(ctx, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	env, err := d.environment(ctx, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	if record.Status() == state.StatusInProgress {
+		d.opts.Events.Warnf(t.Name, "a run is at work on this stack, or was killed: its changes may show as drift")
+	}
+	return record, d.driftChecker(env).Stack(ctx, record), context.Cause(ctx)
+}
+
 // readStack connects to a stack's account and reads its state, with no lock.
 func (d *Deployer) readStack(ctx context.Context, stack Stack) (*stackDeployment, error) {
 	s := d.newStackDeployment(stack)

@@ -15,5 +15,12 @@ func (p *program) loopCommands() []*cli.Command {
 				switchFlag("follow", "go on printing entries as they arrive", "f"))),
 		command("invoke", "STACK FUNCTION", "call a deployed function", "unfold invoke Api Worker --event event.json", p.invoke,
 			sourceFlags(), flags(event)),
+		{Name: "local", Usage: "run a function on this machine", Description: "Example:\n\n  unfold local invoke Worker", HideHelpCommand: true,
+			OnUsageError: onUsageError, Subcommands: []*cli.Command{
+				command("invoke", "FUNCTION", "run a function of the template on this machine, with no Docker", "unfold local invoke Worker --event event.json",
+					p.localInvoke, sourceFlags(), parameterFlags(), macroFlags(), flags(event, noBuildFlag())),
+			}},
+		command("drift", "[STACK…]", "compare state with the account", "unfold drift Api --fail", p.drift,
+			sourceFlags(), flags(boolFlag("all", "select every stack"), switchFlag("fail", "exit with 5 if anything has drifted"))),
 	}
 }
