@@ -145,7 +145,7 @@ var errRemoved = errors.New("the change set was deleted before it could be read"
 func (t *throwaway) await(ctx context.Context, id string) (string, error) {
 	for start := time.Now(); ; {
 		out, err := cfn(t.opts.Session).DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{StackName: &t.Name, ChangeSetName: &id})
-		if stackMissing(err) {
+		if awsx.NoSuchStack(err) {
 			return "", errRemoved
 		} else if err != nil {
 			return "", err
@@ -167,8 +167,4 @@ func (t *throwaway) await(ctx context.Context, id string) (string, error) {
 			return "", err
 		}
 	}
-}
-
-func stackMissing(err error) bool {
-	return awsx.Is(err, "ValidationError") && strings.Contains(err.Error(), "does not exist")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/cdkbootstrap"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
@@ -187,7 +188,7 @@ type job struct {
 
 func (x *Expander) newJob(req Request, macros []expand.Macro) (*job, error) {
 	j := &job{Expander: x, req: req, root: req.Root.Clone(), macros: macros, local: x.opts.LocalOnly}
-	dropBootstrapCheck(j.root)
+	cdkbootstrap.DropCheck(j.root)
 	var err error
 	if j.scope, err = j.localOptions().Bind(j.root); err != nil {
 		return nil, err

@@ -7,24 +7,6 @@ import (
 	"github.com/unfold/unfold/template"
 )
 
-// dropBootstrapCheck removes the parameter and rule with which CDK checks its
-// bootstrap. They fail in an account without one, and we do not need it.
-func dropBootstrapCheck(root *template.Node) {
-	const parameter, rule = "BootstrapVersion", "CheckBootstrapVersion"
-	if kind, _ := root.Get("Parameters", parameter, "Type").Scalar(); !strings.HasPrefix(kind, "AWS::SSM::") || root.Get("Rules", rule) == nil {
-		return
-	}
-	drop := func(section, key string) {
-		if n := root.Get(section); n.Delete(key) && len(n.Fields) == 0 {
-			root.Delete(section)
-		}
-	}
-	drop("Rules", rule)
-	if !mentions(root, parameter) {
-		drop("Parameters", parameter)
-	}
-}
-
 // mentions reports whether n may refer to a parameter, by Ref or in an Fn::Sub.
 func mentions(n *template.Node, name string) bool {
 	return holds(n, func(n *template.Node) bool {

@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/smithy-go/middleware"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 // DefaultSweepAge is older than any round trip that keeps to [DefaultTimeout].
@@ -145,13 +145,16 @@ func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*Swee
 	return report, errors.Join(failures...)
 }
 
+// inParallel calls do with each number below n, a few at a time.
 func inParallel(n int, do func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i := range n {
-		group.Go(func() error { do(i); return nil })
+	places := make([]int, n)
+	for i := range places {
+		places[i] = i
 	}
-	_ = group.Wait()
+	parallel.Limited(8, places, func(i int) error {
+		do(i)
+		return nil
+	})
 }
 
 // serverTime returns the present, by AWS's clock if ours runs ahead, since a live run's things would then look old.
@@ -189,7 +192,7 @@ func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Dur
 
 func (s *SweptStack) checkEmpty(ctx context.Context, client *cloudformation.Client) error {
 	out, err := client.ListStackResources(ctx, &cloudformation.ListStackResourcesInput{StackName: &s.ID})
-	if stackMissing(err) {
+	if awsx.NoSuchStack(err) {
 		return nil
 	}
 	if err == nil && len(out.StackResourceSummaries) > 0 {

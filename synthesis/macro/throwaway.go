@@ -173,7 +173,7 @@ func (t *throwaway) deleteStack() error {
 	client := cfn(t.opts.Session)
 	remove := func(ctx context.Context) error {
 		_, err := client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &t.Name})
-		if stackMissing(err) || awsx.Denied(err) && !t.made && !t.inDoubt { // whoever may not create has nothing to delete
+		if awsx.NoSuchStack(err) || awsx.Denied(err) && !t.made && !t.inDoubt { // whoever may not create has nothing to delete
 			return nil
 		}
 		return err
@@ -214,7 +214,7 @@ func (t *throwaway) deleteStack() error {
 // stackStatus reports a missing stack as deleted.
 func stackStatus(ctx context.Context, client *cloudformation.Client, stack string) (types.StackStatus, error) {
 	out, err := client.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stack})
-	if stackMissing(err) || err == nil && len(out.Stacks) == 0 {
+	if awsx.NoSuchStack(err) || err == nil && len(out.Stacks) == 0 {
 		return types.StackStatusDeleteComplete, nil
 	} else if err != nil {
 		return "", err
