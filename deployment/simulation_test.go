@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -26,8 +27,10 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/sandbox"
 	"github.com/unfold/unfold/internal/sandbox/fault"
 	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/synthesis"
 )
 
 var (
@@ -44,7 +47,12 @@ type simulation struct {
 	theirs []string
 	// forgetful loses all that a killed run wrote to state, as if there were no journal.
 	forgetful bool
+	intent    intent
+	// userImports says whether the second stack's template imports the first one's export.
+	userImports bool
 }
+
+const userStack = "User"
 
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(*schedules); seed++ {
@@ -92,7 +100,12 @@ func killAt(t *testing.T, stage string, at int) (reached bool) {
 		{id: "Layer", kind: "layer", serial: 6}, {id: "Echo", kind: "echo", serial: 7, uses: queue}, {id: "Inner", kind: "bucket", serial: 8, named: true, nested: true}}
 	if stage != "create" {
 		s.must(s.deployModel(t.Context()))
-		role.setting, queue.generation, s.model.parts[5].generation, s.model.parts[3].id = 1, 1, 1, "Renamed"
+		s.must(s.review())
+		s.model.revision++
+		role.setting = 1
+		queue.generation = 1
+		s.model.parts[5].generation = 1
+		s.model.parts[3].id = "Renamed"
 	}
 	if stage == "rollback" {
 		s.model.clash = "topic"
@@ -114,12 +127,21 @@ func killAt(t *testing.T, stage string, at int) (reached bool) {
 		_ = s.deployModel(t.Context())
 	}
 	s.inject(nil)
+	s.must(s.review())
 	s.must(s.settle(at%4 < 2))
 	return reached
 }
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
-	s := &simulation{world: newWorld(t), rng: rand.New(rand.NewPCG(seed, 0))}
+	schema := func(name string) string { return map[string]string{leaseType: leaseSchema}[name] }
+	denyCORS := fault.Inject(func(call fault.Call) fault.Fault {
+		if call.Operation == "PutBucketCors" || call.Operation == "DeleteBucketCors" {
+			return fault.Error(403, "AccessDenied", "denied for good by the test")
+		}
+		return nil
+	})
+	s := &simulation{world: newWorldWith(t, sandbox.Options{Schema: schema}, denyCORS), rng: rand.New(rand.NewPCG(seed, 0))}
+	s.intent = intent{revisions: map[string]*model{}, deletedByHand: map[string]bool{}}
 	s.haste = 100_000
 	s.model = newModel(s.rng)
 
@@ -139,10 +161,22 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 }
 
 func (s *simulation) deployModel(ctx context.Context, options ...option) error {
-	root, child := s.model.templates()
-	s.write("child.json", child)
-	_, err := s.tryIn(ctx, s.plain(root), options...)
+	_, err := s.tryIn(ctx, s.stackOf(s.model), options...)
 	return err
+}
+
+// stackOf writes a model's templates, and remembers it by its revision in case it commits.
+func (s *simulation) stackOf(m *model) []deployment.Stack {
+	s.intent.revisions[fmt.Sprint(m.revision)] = m.clone()
+	root, child := m.templates()
+	s.write("child.json", child)
+	return s.plain(root)
+}
+
+func (s *simulation) user() []deployment.Stack {
+	assembly, err := synthesis.FromTemplate(s.write("user.json", userTemplate(s.userImports)), userStack, filepath.Join(s.dir, "cdk.out"))
+	s.must(err)
+	return []deployment.Stack{{Stack: assembly.Stacks[0]}}
 }
 
 func (s *simulation) kill(afterEffect bool) fault.Fault {
@@ -185,38 +219,87 @@ func (s *simulation) disaster(interrupt func()) func(fault.Call) fault.Fault {
 }
 
 func (s *simulation) play() error {
+	// Most schedules start from a stack that holds data, which is where there is something to lose.
+	if s.rng.IntN(4) > 0 {
+		if err := s.deployModel(s.Context()); err != nil {
+			return fmt.Errorf("the first deploy: %w", err)
+		}
+		if err := s.review(); err != nil {
+			return err
+		}
+		s.model.edit()
+	}
 	for range 2 + s.rng.IntN(3) {
-		before := s.record()
-		restore := s.remember()
-		ctx, interrupt := context.WithCancel(s.Context())
-		s.inject(s.disaster(interrupt))
-		var err error
-		switch act := s.rng.IntN(10); act {
-		case 0:
-			err = s.destroy()
-		case 1:
-			err = s.rollback()
-		case 2, 3:
-			err = s.deployModel(ctx, noRollback)
-		default:
-			err = s.deployModel(ctx)
+		if err := s.playOneRun(); err != nil {
+			return err
 		}
-		interrupt()
-		s.inject(nil)
-		s.Logf("run: %v %v", s.did(), err)
-		if s.forgetful && s.record().Journal != "" {
-			restore()
-		}
-		if _, undone := errors.AsType[*deployment.RolledBackError](err); undone && before.Status() == state.StatusComplete {
-			if err := errors.Join(sameLive(before, s.record()), s.compare()); err != nil {
-				return fmt.Errorf("after a rollback: %w", err)
-			}
-		}
-		if s.rng.IntN(3) > 0 {
+		switch next := s.rng.IntN(10); {
+		case next < 3 && s.intent.good != nil:
+			s.Logf("revert to revision %d", s.intent.good.revision)
+			s.model.revertTo(s.intent.good)
+		case next < 8:
 			s.model.edit()
+		case next == 8:
+			s.deleteByHand()
 		}
 	}
 	return s.settle(s.rng.IntN(4) > 0)
+}
+
+func (s *simulation) playOneRun() error {
+	before := s.record()
+	restore := s.remember()
+	ctx, interrupt := context.WithCancel(s.Context())
+	defer interrupt()
+	if s.rng.IntN(3) > 0 {
+		s.inject(s.disaster(interrupt))
+	}
+	what, err := s.act(ctx)
+	s.inject(nil)
+	s.Logf("%s of revision %d: %v %v", what, s.model.revision, s.did(), err)
+	if s.forgetful {
+		if s.record().Journal != "" {
+			restore()
+		}
+		return nil
+	}
+	if err := s.review(); err != nil {
+		return err
+	}
+	undone, isUndone := errors.AsType[*deployment.RolledBackError](err)
+	rolledBack := (isUndone && undone.Stack == stackName) || (what == "rollback" && err == nil && before.Change != nil)
+	if rolledBack && s.record().Status() == state.StatusComplete {
+		if err := s.checkLastGood(); err != nil {
+			return fmt.Errorf("after a rollback: %w", err)
+		}
+	}
+	return nil
+}
+
+// act runs one command, drawn at random.
+func (s *simulation) act(ctx context.Context) (what string, err error) {
+	switch act := s.rng.IntN(14); act {
+	case 0:
+		return "destroy", s.destroy()
+	case 1:
+		return "rollback", s.rollback()
+	case 2, 3, 4, 5:
+		return "deploy --no-rollback", s.deployModel(ctx, noRollback)
+	case 6:
+		s.userImports = !s.userImports
+		_, err := s.tryIn(ctx, s.user())
+		return "deploy of the user", err
+	case 7:
+		s.userImports = s.model.export > 0
+		_, err := s.tryIn(ctx, append(s.stackOf(s.model), s.user()...))
+		return "deploy of both", err
+	case 8:
+		if s.rng.IntN(2) == 0 {
+			return "destroy of the user", s.destroy(userStack)
+		}
+		return "deploy --refresh", s.deployModel(ctx, refresh)
+	}
+	return "deploy", s.deployModel(ctx)
 }
 
 // remember returns a function that puts the stack's record back as it is now.
@@ -232,35 +315,61 @@ func (s *simulation) remember() func() {
 	}
 }
 
-func sameLive(before, after *state.Record) error {
-	if !slices.EqualFunc(before.Sorted(state.Live), after.Sorted(state.Live), func(a, b *state.Resource) bool {
-		return a.Address == b.Address && a.ID == b.ID && analyzer.Same(a.Properties, b.Properties)
-	}) {
-		return fmt.Errorf("the live resources differ from the last good ones")
-	}
-	return nil
-}
-
-// settle recovers with no fault, and checks the three promises.
+// settle corrects the template, and with no more faults checks that a deploy succeeds and that a destroy leaves only what was retained.
 func (s *simulation) settle(redeploy bool) error {
-	if s.model.clash = ""; redeploy {
-		if err := s.deployModel(s.Context()); err != nil {
-			return fmt.Errorf("the deploy that should recover: %w", err)
-		}
-		if err := s.compare(); err != nil {
+	s.model.correct()
+	s.avoidStrangers()
+	if redeploy {
+		if err := s.redeploy(); err != nil {
 			return err
 		}
-		if err := s.deployModel(s.Context(), refresh); err != nil || len(s.did()) > 0 {
-			return fmt.Errorf("a redeploy did %v: %w", s.did(), err)
-		}
 	}
-	if err := s.destroy(); err != nil {
+	if err := s.destroy(stackName, userStack); err != nil {
 		return fmt.Errorf("destroy: %w", err)
 	}
 	if left := s.record(); len(left.Resources) != len(left.Sorted(state.Retained)) {
 		return fmt.Errorf("destroy left more than was retained")
 	}
+	if err := s.review(); err != nil {
+		return err
+	}
 	return s.compare()
+}
+
+func (s *simulation) redeploy() error {
+	s.userImports = false
+	if s.recordOf(userStack).Status() != state.StatusDestroyed {
+		if _, err := s.tryIn(s.Context(), s.user()); err != nil {
+			return fmt.Errorf("%w, for the user: %w", errStuck, err)
+		}
+	}
+	var options []option
+	if len(s.intent.deletedByHand) > 0 {
+		options = append(options, refresh)
+	}
+	err := s.deployModel(s.Context(), options...)
+	s.Logf("the corrected deploy of revision %d: %v %v", s.model.revision, s.did(), err)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errStuck, err)
+	}
+	if err := errors.Join(s.review(), s.compare(), s.checkSlots()); err != nil {
+		return err
+	}
+	if err := s.deployModel(s.Context(), refresh); err != nil || len(s.did()) > 0 {
+		return fmt.Errorf("a redeploy did %v: %w", s.did(), err)
+	}
+	return nil
+}
+
+func (s *simulation) recordOf(stack string) *state.Record {
+	snap, err := s.stacks().Read(s.Context(), stack)
+	s.must(err)
+	return snap.Record
+}
+
+// isSlot reports whether a type is one that another resource may declare inline, and that checkSlots therefore covers.
+func isSlot(typeName string) bool {
+	return slices.Contains([]string{"AWS::IAM::Policy", "AWS::IAM::RolePolicy", "AWS::SNS::Subscription", "AWS::SQS::QueuePolicy"}, typeName)
 }
 
 // compare checks that the account holds exactly what state says.
@@ -273,8 +382,11 @@ func (s *simulation) compare() error {
 		}
 		account = slices.Delete(account, at, at+1)
 	}
-	for _, res := range s.record().Sorted() {
-		if res.Type == analyzer.NestedStack {
+	if len(s.record().Frames) > 0 {
+		account = slices.DeleteFunc(account, func(item string) bool { return isSlot(strings.Fields(item)[0]) })
+	}
+	for _, res := range slices.Concat(s.record().Sorted(), s.recordOf(userStack).Sorted()) {
+		if res.Type == analyzer.NestedStack || isSlot(res.Type) || s.intent.deletedByHand[res.Token] {
 			continue
 		}
 		at := slices.IndexFunc(account, func(item string) bool { return isItem(res, item) })
@@ -295,11 +407,10 @@ func (s *simulation) compare() error {
 // isItem reports whether each part of an inventory item's name is among what identifies res.
 func isItem(res *state.Resource, item string) bool {
 	typeName, name, _ := strings.Cut(item, " ")
-	typeName = strings.Replace(typeName, "IAM::RolePolicy", "IAM::Policy", 1)
 	words := func(text string) []string {
 		return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("/:|[] ", r) })
 	}
-	known := words(fmt.Sprint(res.ID, " ", res.Ref, " ", res.Properties["Roles"], res.Properties["PolicyName"], " ", res.Properties["Queues"]))
+	known := words(res.ID + " " + res.Ref)
 	return typeName == res.Type && !slices.ContainsFunc(words(name), func(word string) bool { return !slices.Contains(known, word) })
 }
 

@@ -58,7 +58,7 @@ func (o *operator) request(ctx context.Context, res *state.Resource, need calls.
 	}
 	r := c.Request
 	r.RollingBack = opts.restoring
-	r.Undoing = opts.undoing
+	r.Undoing = opts.undoing || res.Incomplete // Part of an incomplete resource's properties was never applied either.
 	r.Force = opts.force
 	r.NoWait = opts.NoWait
 	r.UpdatePolicy = res.UpdatePolicy

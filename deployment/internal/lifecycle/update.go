@@ -11,6 +11,7 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/calls"
 	"github.com/unfold/unfold/deployment/internal/failure"
+	"github.com/unfold/unfold/deployment/internal/quirks"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/state"
 )
@@ -41,6 +42,9 @@ func (o *operator) converge(ctx context.Context, res *state.Resource, want state
 	if hasPendingUpdate(res) { // Recovery has failed to learn its outcome, and said why.
 		return nil, fmt.Errorf("an earlier update: %w", provider.ErrPending)
 	}
+	if err := o.checkStillOurs(ctx, res); err != nil {
+		return nil, err
+	}
 	if res.Attempted != nil && !sameConfig(*res.Attempted, want) {
 		res, err = o.update(ctx, res, *res.Attempted, res.Config, stepOptions{restoring: opts.restoring, undoing: true})
 		if err != nil && !opts.restoring {
@@ -66,6 +70,18 @@ func (o *operator) converge(ctx context.Context, res *state.Resource, want state
 	}
 	o.grants.wrote(res, o.ledger.live)
 	return res, nil
+}
+
+// checkStillOurs keeps an update from reaching someone else's data. Other types are not checked, which saves a code edit a round trip.
+func (o *operator) checkStillOurs(ctx context.Context, res *state.Resource) error {
+	if !quirks.HoldsData(res.Type) {
+		return nil
+	}
+	foreign, err := o.ownership.isForeign(o.ledger.calls(ctx), res)
+	if foreign {
+		return fmt.Errorf("%w: the one that has its name now is someone else's", provider.ErrNotFound)
+	}
+	return err
 }
 
 // finishAgain runs the set-up of a recorded resource, and returns it with the values that it has by then.
