@@ -23,6 +23,7 @@ type approval struct {
 }
 
 func (a *approval) install(opts *deployment.Options) {
+	opts.Planned = a.planned
 	opts.Confirm = a.confirm
 }
 

@@ -43,12 +43,9 @@ func (p *program) bootstrap(c *cli.Context) error {
 	}
 	// Every account's credentials are checked before anything is made.
 	for _, target := range targets {
-		where, err := locate(c.Context, d, target)
-		if err != nil {
+		if _, err := locate(c.Context, d, target); err != nil {
 			return err
 		}
-		where.Name = ""
-		p.announce(where)
 	}
 	var ready []bootstrapped
 	for _, target := range targets {

@@ -15,9 +15,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/deployment/provider/tiers"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/sandbox"
+	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis/macro"
 )
 
@@ -83,7 +85,10 @@ func (p *program) startSandbox(c *cli.Context) (*awsx.Session, error) {
 // options reads the flags that shape a Deployer. A flag that the command lacks reads as unset.
 func (p *program) options(c *cli.Context, outDir string) (deployment.Options, error) {
 	session, err := p.session(c)
-	return deployment.Options{
+	if err != nil {
+		return deployment.Options{}, err
+	}
+	opts := deployment.Options{
 		Session: session, Roles: c.StringSlice("role-arn"), StateBucket: c.String("state-bucket"), Events: p.events, Secrets: p.secrets,
 		Concurrency: c.Int("concurrency"), LockTimeout: c.Duration("lock-timeout"),
 		NoRollback: c.Bool("no-rollback"), NoWait: c.Bool("no-wait"), Refresh: c.Bool("refresh"),
@@ -93,7 +98,28 @@ func (p *program) options(c *cli.Context, outDir string) (deployment.Options, er
 			NoCache:  c.Bool("no-macro-cache") || c.IsSet("macro-cache-ttl") && c.Duration("macro-cache-ttl") == 0,
 			CacheTTL: c.Duration("macro-cache-ttl"), Timeout: c.Duration("macro-timeout"),
 		},
-	}, err
+		ForceUpdate: addresses(c.StringSlice("force-update")), Skip: addresses(c.StringSlice("skip")), RevertDrift: c.Bool("revert-drift"),
+		NameIsDefault: len(p.chosen) == 1 && p.chosen[0].NameIsDefault,
+	}
+	if c.Bool("sandbox") {
+		opts.LackingServices = sandbox.LackingServices()
+		opts.Unreadable = sandbox.Unreadable
+	}
+	for _, text := range c.StringSlice("tier") {
+		override, err := tiers.ParseOverride(text)
+		if err != nil {
+			return opts, usagef("--tier: %w", err)
+		}
+		opts.Tiers = append(opts.Tiers, override)
+	}
+	return opts, nil
+}
+
+func addresses(texts []string) (parsed []state.Address) {
+	for _, text := range texts {
+		parsed = append(parsed, state.ParseAddress(text))
+	}
+	return parsed
 }
 
 // deployer returns one that is closed when the command ends. adjust may be nil.

@@ -123,12 +123,6 @@ func (p *program) publishAssets(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, target := range targetsOf(p.chosen) {
-		if target, err = locate(c.Context, d, target); err != nil {
-			return err
-		}
-		p.announce(target)
-	}
 	if err := d.PublishAssets(c.Context, stacks); err != nil {
 		return err
 	}

@@ -89,6 +89,9 @@ func planFlags() []cli.Flag {
 		listFlag("tags", "a tag for every resource, as `KEY=VALUE`"),
 		boolFlag("no-previous-parameters", "give parameters that are not set their defaults, not their previous values"),
 		boolFlag("refresh", "check that each resource still exists, and make again those that do not"),
+		boolFlag("revert-drift", "also undo the changes that were made outside unfold"),
+		listFlag("force-update", "send the resource at this `ADDRESS` again, with its secrets read afresh"),
+		listFlag("tier", "serve a type by a later tier, as `TYPE=TIER`: cloudcontrol or bridge; TYPE may hold *"),
 		boolFlag("ignore-update-policy", "update even where that skips an UpdatePolicy"),
 		noBuildFlag(), timingsFlag(),
 	))

@@ -50,11 +50,7 @@ func (p *program) stateOrphan(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var addresses []state.Address
-	for _, text := range c.Args().Tail() {
-		addresses = append(addresses, state.ParseAddress(text))
-	}
-	forgotten, err := d.Orphan(c.Context, target, addresses, func(list []*state.Resource) error {
+	forgotten, err := d.Orphan(c.Context, target, addresses(c.Args().Tail()), func(list []*state.Resource) error {
 		return p.confirm(c, "this forgets "+strings.Join(c.Args().Tail(), ", ")+" of "+placeOf(where)+", which unfold will then never delete", func() {
 			for _, res := range list {
 				p.log.Printf("%s (%s, %s): %s\n", res.Address, res.Type, res.Phase, p.secrets.Text(res.ID))

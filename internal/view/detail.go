@@ -23,6 +23,8 @@ type Origin struct {
 	AssetSource func(text string) (source string, found bool)
 	// ReadNew returns a file that is about to be published, and ReadOld one that was.
 	ReadNew, ReadOld func(bucket, key string) ([]byte, bool)
+	// Twins holds, by the token of a resource that is to go, the new ones that are just like it.
+	Twins map[string][]string
 	// Verbose lists every property, those of new resources too.
 	Verbose bool
 }
@@ -76,7 +78,7 @@ func (d *describer) refine(step *Step, s *analyzer.Step, tabulated map[string]bo
 	for _, c := range step.Properties {
 		property := c.Path[:strings.IndexAny(c.Path+".", ".[")]
 		folded := s.Action == analyzer.Create && !bearsOnSecurity(s.Type, property, len(tabulated) > 0)
-		if !d.origin.Verbose && (folded || tabulated[property]) {
+		if !d.origin.Verbose && (folded || (tabulated[property] && len(s.Drift) == 0)) {
 			continue
 		}
 		if inside, ok := d.insideDefinition(s, property, c); ok {

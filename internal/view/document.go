@@ -60,6 +60,11 @@ type Step struct {
 	Network      bool     `json:"securityGroup,omitempty"`
 	Deferred     string   `json:"deferred,omitempty"`
 
+	Forced       bool `json:"forced,omitempty"`
+	RevertsDrift bool `json:"revertsDrift,omitempty"`
+	// Twins names the new resources that a deleted one may only have moved to.
+	Twins []string `json:"twins,omitempty"`
+
 	ConstructPath string `json:"constructPath,omitempty"`
 	// ChangedSources names the folders and files whose new content the step ships.
 	ChangedSources []string    `json:"changedSources,omitempty"`
@@ -147,6 +152,8 @@ func (d *describer) describeStep(plan *analyzer.Plan, s *analyzer.Step) Step {
 	step := Step{Address: s.Address.String(), Type: s.Type, Action: string(s.Action), Tier: s.Tier, Properties: masked(s.Changes(), secrets),
 		Causes: s.Causes, MayReplace: s.MayReplace, DeleteFirst: s.DeleteFirst, DestroysData: s.DestroysData(), TakesBack: s.TakesBack()}
 	step.IAM, step.Network = s.Security()
+	step.Forced = s.Forced
+	step.RevertsDrift = len(s.Drift) > 0
 	if s.Prior != nil {
 		step.PhysicalID = secrets.Text(s.Prior.ID)
 		step.Unfinished = s.Action == analyzer.Update && (s.Prior.Incomplete || s.Prior.Attempted != nil)
@@ -167,6 +174,9 @@ func (d *describer) describeStep(plan *analyzer.Plan, s *analyzer.Step) Step {
 		step.Deferred = s.Nested.Deferred
 	}
 	step.ConstructPath = d.constructPath(plan, s.Address)
+	if s.Removes() && s.Prior != nil {
+		step.Twins = d.origin.Twins[s.Prior.Token]
+	}
 	step.name = d.name(s.Address)
 	d.refine(&step, s, d.tabulate(&step, s))
 	return step

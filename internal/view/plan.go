@@ -106,6 +106,15 @@ func (s Step) notes() (notes []string) {
 	} else if s.TakesOver != "" {
 		notes = append(notes, fmt.Sprintf("takes over %s from %s", s.PhysicalID, s.TakesOver))
 	}
+	if len(s.Twins) > 0 {
+		notes = append(notes, "is just like the new "+strings.Join(s.Twins, " and ")+"; if it only moved, run `unfold refactor` first")
+	}
+	if s.Forced {
+		notes = append(notes, "is sent again, as --force-update asks")
+	}
+	if s.RevertsDrift {
+		notes = append(notes, "undoes what was changed outside unfold")
+	}
 	if s.Unfinished {
 		notes = append(notes, "an earlier run left it unfinished")
 	}

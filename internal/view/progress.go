@@ -142,6 +142,8 @@ func (p *Progress) Show(e event.Event) {
 		if p.flying = append(p.flying, e); !p.isLive() {
 			p.log(e, s.paint(plain, p.doing(e)))
 		}
+	case event.ResourceWaiting:
+		p.noteWait(e, message)
 	case event.TaskDone:
 		p.land(e)
 		p.log(e, s.paint(plain, s.Secrets.Text(e.Subject)+": "+message)+" "+s.paint(dim, short(e.Elapsed)))
@@ -164,11 +166,31 @@ func (p *Progress) doing(e event.Event) string {
 	if e.Kind == event.TaskStarted {
 		return p.screen.Secrets.Text(e.Subject)
 	}
-	return strings.TrimSuffix(e.Action, "e") + "ing " + p.name(e) + " " + e.Type
+	doing := strings.TrimSuffix(e.Action, "e") + "ing " + p.name(e)
+	if e.Message != "" {
+		return doing + ": " + e.Message
+	}
+	return doing + " " + e.Type
+}
+
+// noteWait keeps what a step waits for with the step. Without a live view, each new cause gets a line.
+func (p *Progress) noteWait(e event.Event, message string) {
+	at := p.inFlight(e)
+	if at < 0 || p.flying[at].Message == message {
+		return
+	}
+	p.flying[at].Message = message
+	if !p.isLive() {
+		p.log(e, p.screen.paint(plain, p.name(e)+": "+message))
+	}
+}
+
+func (p *Progress) inFlight(e event.Event) int {
+	return slices.IndexFunc(p.flying, func(f event.Event) bool { return f.Stack == e.Stack && f.Subject == e.Subject })
 }
 
 func (p *Progress) land(e event.Event) {
-	if at := slices.IndexFunc(p.flying, func(f event.Event) bool { return f.Stack == e.Stack && f.Subject == e.Subject }); at >= 0 {
+	if at := p.inFlight(e); at >= 0 {
 		p.flying = slices.Delete(p.flying, at, at+1)
 	}
 }

@@ -126,3 +126,18 @@ func TestAPlanFitsTheWindowAndLosesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitSaysWhatItIsFor(t *testing.T) {
+	for _, linesOnly := range []bool{false, true} {
+		p, out := window(80, 24, false)
+		p.linesOnly = linesOnly
+		start(p, "A")
+		for range 2 {
+			p.Show(event.Event{Kind: event.ResourceWaiting, Stack: "App", Subject: "A", Message: "waiting for its role"})
+		}
+		p.tick()
+		if strings.Count(out.String(), "A: waiting for its role") != 1 {
+			t.Errorf("the view is %q", out)
+		}
+	}
+}
