@@ -33,6 +33,7 @@ func (a *approval) planned(ctx context.Context, reports []*deployment.Report) er
 	if p.json {
 		p.result("digest", cmp.Or(a.flags.String("plan-digest"), deployment.Digest(reports, p.secrets)), nil)
 	}
+	p.warnOfTwins(reports)
 	changes := false
 	for _, r := range reports {
 		stack := p.chosenFor(r)

@@ -22,7 +22,8 @@ func (p *program) stacks(c *cli.Context, adjust func(*deployment.Options)) (*dep
 	if err != nil {
 		return nil, nil, err
 	}
-	all := c.Bool("all") || (p.command == "diff" && c.NArg() == 0)
+	coversAll := p.command == "diff" || p.command == "refactor"
+	all := c.Bool("all") || (coversAll && c.NArg() == 0)
 	stacks, err := p.choose(c, assembly, all, c.Bool("exclusively"))
 	if err != nil {
 		return nil, nil, err

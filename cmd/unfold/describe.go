@@ -23,8 +23,9 @@ func (p *program) chosenFor(r *deployment.Report) *synthesis.Stack {
 // describe turns reports into what may be shown, with what the chosen stacks know of their sources.
 // If d is not nil, it is used to read the packaged definitions that the plans replace.
 func (p *program) describe(c *cli.Context, d *deployment.Deployer, reports []*deployment.Report) []view.Stack {
+	twins := twinsIn(reports)
 	return view.DescribeFrom(reports, p.secrets, func(i int) view.Origin {
-		origin := view.Origin{Verbose: c.Bool("verbose")}
+		origin := view.Origin{Twins: twins, Verbose: c.Bool("verbose")}
 		r := reports[i]
 		stack := p.chosenFor(r)
 		if stack == nil {

@@ -149,6 +149,9 @@ func (p *program) readTree(c *cli.Context, mostArgs int) (*state.Record, state.P
 		return nil, "", err
 	}
 	record, err := d.Read(c.Context, target)
+	if err == nil {
+		record, err = d.Owned(c.Context, target, record)
+	}
 	if err == nil && nested != "" && record.Frames[state.Path(nested)] == nil {
 		err = usagef("%s has no nested stack at %s", name, nested)
 	}
