@@ -185,3 +185,19 @@ func TestARecordThatS3DeniesIsNotTakenForNone(t *testing.T) {
 	w.must(w.destroy())
 	w.equal("the account", w.account(), "[]")
 }
+
+func TestAWriteThatS3CannotFindItsKeyForIsNoConflict(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(resources(parameter("P", "one")))
+	var denials atomic.Int64
+	w.inject(func(call fault.Call) fault.Fault {
+		if call.Operation == "PutParameter" {
+			denials.Store(4)
+		}
+		if strings.HasSuffix(call.Target, "/stacks/123456789012/us-east-1/App.json") && call.Operation != "ListObjectsV2" && denials.Add(-1) >= 0 {
+			return fault.Error(404, "NoSuchKey", "not yet")
+		}
+		return nil
+	})
+	w.equal("outcome", w.deploy(resources(parameter("P", "two"))).Outcome, deployment.Deployed)
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -134,10 +135,28 @@ func (s *S3Store) putExisting(ctx context.Context, key string, data []byte, was 
 			return "", err
 		case err == nil && bytes.Equal(now.Data, data):
 			return now.ETag, nil
-		case now.ETag != was && was != Whatever || try == 5:
+		case err != nil && s.lists(ctx, key, was):
+			// A key that we wrote and cannot find is no rival.
+			if try == 8 || s.session.Sleep(ctx, 50*time.Millisecond<<try) != nil {
+				return "", notServed(s.Location(key))
+			}
+		case (now.ETag != was && was != Whatever) || try >= 5:
 			return "", fmt.Errorf("%s: %w", s.Location(key), ErrConflict)
-		} // else the rival's write failed too, and the condition still holds
+		} // Otherwise the rival's write failed too, and the condition still holds.
 	}
+}
+
+// lists reports whether a listing shows the object with that ETag.
+func (s *S3Store) lists(ctx context.Context, key string, etag ETag) bool {
+	if etag == Absent || etag == Whatever {
+		return false
+	}
+	listed, _ := s.List(ctx, key)
+	return len(listed) > 0 && listed[0].Key == key && listed[0].ETag == etag
+}
+
+func notServed(location string) error {
+	return fmt.Errorf("S3 lists %s but does not serve it, as can happen in a bucket's first 15 minutes: try again", location)
 }
 
 func (s *S3Store) Delete(ctx context.Context, key string, was ETag) error {

@@ -83,7 +83,7 @@ func (s Stacks) getRecord(ctx context.Context, key string, missed bool) (Object,
 		case len(listed) == 0 || listed[0].Key != key:
 			return Object{}, ErrNotFound
 		case try == 7:
-			return Object{}, fmt.Errorf("S3 lists %s but does not serve it, as can happen in a bucket's first 15 minutes: try again", s.Store.Location(key))
+			return Object{}, notServed(s.Store.Location(key))
 		}
 		time.Sleep(time.Duration(try) * 20 * time.Millisecond)
 	}

@@ -63,6 +63,9 @@ func (s *LockedStack) RollBack(ctx context.Context) error {
 			return failure.PartlyApplied(s.name, err)
 		}
 	}
+	if err := (recovery{o}).resumeDeletes(ctx, s.Record()); err != nil {
+		return s.Suspend(err)
+	}
 	unsure := recovery{o}.probeUnsettled(ctx)
 	if err := s.ledger.checkpoint(reinstateAll); err != nil {
 		return failure.PartlyApplied(s.name, err)
@@ -198,6 +201,15 @@ func (r *rollback) restore(ctx context.Context, good *state.Resource) error {
 	}
 	action := progress.On("restore", good)
 	return o.reporter.Observe(ctx, &action, func() error {
+		if res != nil && res.Incomplete && !good.Incomplete { // A delete failed, perhaps only after it had taken effect.
+			whose, err := o.providers.Whose(o.ledger.calls(ctx), o.identity, res)
+			if err != nil {
+				return err
+			}
+			if whose == provider.Gone {
+				res = o.ledger.record(deleted(res))
+			}
+		}
 		if res == nil {
 			return r.remake(ctx, good, want)
 		}

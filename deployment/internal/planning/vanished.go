@@ -30,6 +30,9 @@ type Survey struct {
 func (p *Planner) PlanSurveyed(ctx context.Context, stack *loader.Stack, record *state.Record, survey Survey) (plan *analyzer.Plan, vanished []string, err error) {
 	record = record.Clone()
 	doubtful := survey.Doubtful
+	if len(doubtful) == 0 {
+		doubtful = partlyDeleted(record)
+	}
 	checked := map[string]bool{}
 	var notes []string
 	for {
@@ -61,6 +64,17 @@ func (p *Planner) PlanSurveyed(ctx context.Context, stack *loader.Stack, record 
 			return plan, vanished, nil
 		}
 	}
+}
+
+// partlyDeleted returns the live resources whose delete failed, perhaps only after it had taken effect.
+func partlyDeleted(record *state.Record) []*state.Resource {
+	if record.Change == nil {
+		return nil
+	}
+	return slices.DeleteFunc(record.Sorted(state.Live), func(res *state.Resource) bool {
+		good := record.LastGood(res.Token)
+		return !res.Incomplete || good == nil || good.Incomplete
+	})
 }
 
 // lost says, by token, what became of each of the resources that this stack no longer has.
