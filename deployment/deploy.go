@@ -211,8 +211,11 @@ func (r *deployRun) conclude(err error) ([]*Report, error) {
 	errs := []error{err}
 	changed := false
 	for _, s := range r.stacks {
+		s.report.Err = exported(s.report.Err)
 		s.report.Elapsed = s.clock.Elapsed()
-		s.report.Timings = s.clock.Links()
+		for _, link := range s.clock.Links() {
+			s.report.Timings = append(s.report.Timings, Timing(link))
+		}
 		changed = changed || s.changed
 		if err == nil {
 			errs = append(errs, s.report.Err)

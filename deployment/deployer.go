@@ -131,4 +131,4 @@ type Report struct {
 }
 
 // Timing is one link of a critical path.
-type Timing = progress.Timing
+type Timing progress.Timing

@@ -224,5 +224,5 @@ func (s *stackDeployment) fail(ctx context.Context, cause error) error {
 	}
 	notify("UPDATE_ROLLBACK_COMPLETE")
 	s.report.Outcome = RolledBack
-	return &RolledBackError{s.report.Name, cause}
+	return &RolledBackError{s.report.Name, exported(cause)}
 }

@@ -28,7 +28,7 @@ func (d *Deployer) withStack(ctx context.Context, t Target, operation string, bu
 	if err != nil {
 		return err
 	}
-	return do(env, stack)
+	return exported(do(env, stack))
 }
 
 // Rollback returns a partly applied stack to its last good state, but for the resources in [Options.Skip].

@@ -9,7 +9,7 @@ import (
 )
 
 // Signal is what a resource's CreationPolicy waits for.
-type Signal = signals.Signal
+type Signal signals.Signal
 
 // Signal tells a deploy in progress that a resource is ready, or has failed.
 func (d *Deployer) Signal(ctx context.Context, t Target, address state.Address, signal Signal) error {
@@ -24,7 +24,7 @@ func (d *Deployer) Signal(ctx context.Context, t Target, address state.Address, 
 	if !isBeingCreated(record, address) {
 		return refuse("%s is not creating %s, so nothing waits for a signal", t.Name, address)
 	}
-	return signals.NewMailbox(env.providers.Env, t.Name, address).Send(ctx, signal)
+	return signals.NewMailbox(env.providers.Env, t.Name, address).Send(ctx, signals.Signal(signal))
 }
 
 func isBeingCreated(record *state.Record, address state.Address) bool {
