@@ -216,7 +216,7 @@ func (r *deployRun) conclude(err error) ([]*Report, error) {
 		for _, link := range s.clock.Links() {
 			s.report.Timings = append(s.report.Timings, Timing(link))
 		}
-		changed = changed || s.changed
+		changed = changed || s.changed || (s.locked != nil && s.locked.Recovered())
 		if err == nil {
 			errs = append(errs, s.report.Err)
 		}

@@ -52,8 +52,8 @@ func (e *RolledBackError) Error() string {
 	return fmt.Sprintf("%s\n%s was rolled back to its last good state", awsx.Explain(e.Err), e.Stack)
 }
 
-// MidwayError wraps the error of a run that had already changed another stack,
-// so that it is not taken for one that changed nothing.
+// MidwayError wraps the error of a run that had already changed another stack, or
+// recovered an interrupted run, so that it is not taken for one that changed nothing.
 type MidwayError struct{ Err error }
 
 func (e *MidwayError) Unwrap() error { return e.Err }

@@ -179,3 +179,18 @@ func TestARecordSaysHowItsRunEndedAndWhoRanIt(t *testing.T) {
 	w.leaveUnfinished("killed", resources(parameter("Last", "y")))
 	w.equal("after a kill", w.record().Outcome, "")
 }
+
+func TestARefusalAfterARecoveryDoesNotPassForNoChange(t *testing.T) {
+	w := newWorld(t)
+	w.leaveUnfinished("killed", resources(parameter("Last", "x")))
+	deploy := func() error {
+		return w.run(nil, func(d *deployment.Deployer) error {
+			_, err := d.Deploy(t.Context(), w.plain(resources(parameter("Last", "y"))), "wrong")
+			return err
+		})
+	}
+	wantError[*deployment.MidwayError](t, deploy(), "not the approved")
+	nonce := w.record().Nonce
+	w.equal("the second time it changed something", errors.As(deploy(), new(*deployment.MidwayError)), false)
+	w.equal("the record", w.record().Nonce, nonce)
+}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/rogpeppe/go-internal/robustio"
+
+	"github.com/unfold/unfold/internal/atomicfile"
 )
 
 // FolderStore is a Store in a local folder, which several processes may share.
@@ -92,16 +94,7 @@ func replaceFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), ".write-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(tmp.Name())
-	_, err = tmp.Write(data)
-	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
-		return err
-	}
-	return robustio.Rename(tmp.Name(), path)
+	return atomicfile.Write(path, data)
 }
 
 func (f *FolderStore) List(_ context.Context, prefix string) ([]Listed, error) {

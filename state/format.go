@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/unfold/unfold/internal/jsontext"
 )
 
 // formatVersion is carried by records, journal pages and locks.
@@ -28,11 +30,8 @@ func (e *CorruptError) Error() string {
 }
 
 func encode(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return buf.Bytes(), err
+	text, err := jsontext.Marshal(v)
+	return append(text, '\n'), err
 }
 
 // decode reads a versioned document, keeping the text of numbers.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 // Revision is one stored version of a stack's record.
@@ -24,18 +24,12 @@ func (s Stacks) History(ctx context.Context, name string, limit int) ([]Revision
 	if err != nil {
 		return nil, err
 	}
-	revisions := make([]Revision, min(limit, len(versions)))
-	var group errgroup.Group
-	group.SetLimit(16)
-	for i := range revisions {
-		group.Go(func() error {
-			data, err := s.Store.GetVersion(ctx, key, versions[i].Version)
-			record, _ := decodeRecord(data)
-			revisions[i] = Revision{versions[i].Version, versions[i].Modified, record}
-			return err
-		})
-	}
-	return revisions, group.Wait()
+	revisions, errs := parallel.Map(16, versions[:min(limit, len(versions))], func(listed Listed) (Revision, error) {
+		data, err := s.Store.GetVersion(ctx, key, listed.Version)
+		record, _ := decodeRecord(data)
+		return Revision{listed.Version, listed.Modified, record}, err
+	})
+	return revisions, parallel.First(errs)
 }
 
 // Restore makes an earlier version the current one, even over a corrupt record. It changes no resource.

@@ -181,16 +181,18 @@ func (s *S3Store) Delete(ctx context.Context, key string, was ETag) error {
 func (s *S3Store) List(ctx context.Context, prefix string) ([]Listed, error) {
 	var all []Listed
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Prefix: &prefix})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if awsx.Is(err, "NoSuchBucket") {
-			return nil, nil
-		} else if err != nil {
-			return nil, s.explain(prefix, err)
-		}
+	err := awsx.EachPage(ctx, pages, func(page *s3.ListObjectsV2Output) {
 		for _, o := range page.Contents {
 			all = append(all, Listed{Key: aws.ToString(o.Key), Modified: aws.ToTime(o.LastModified), ETag: ETag(aws.ToString(o.ETag))})
 		}
+	})
+	return s.listing(prefix, all, err)
+}
+
+// listing takes a bucket that does not exist for an empty one.
+func (s *S3Store) listing(prefix string, all []Listed, err error) ([]Listed, error) {
+	if err != nil && !awsx.Is(err, "NoSuchBucket") {
+		return nil, s.explain(prefix, err)
 	}
 	return all, nil
 }
@@ -198,20 +200,14 @@ func (s *S3Store) List(ctx context.Context, prefix string) ([]Listed, error) {
 func (s *S3Store) Versions(ctx context.Context, key string) ([]Listed, error) {
 	var all []Listed
 	pages := s3.NewListObjectVersionsPaginator(s.client, &s3.ListObjectVersionsInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner, Prefix: &key})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if awsx.Is(err, "NoSuchBucket") {
-			return nil, nil
-		} else if err != nil {
-			return nil, s.explain(key, err)
-		}
+	err := awsx.EachPage(ctx, pages, func(page *s3.ListObjectVersionsOutput) {
 		for _, v := range page.Versions {
 			if aws.ToString(v.Key) == key {
 				all = append(all, Listed{Key: key, Version: aws.ToString(v.VersionId), Modified: aws.ToTime(v.LastModified)})
 			}
 		}
-	}
-	return all, nil
+	})
+	return s.listing(key, all, err)
 }
 
 func (s *S3Store) explain(key string, err error) error {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 const (
@@ -171,16 +171,7 @@ func (s Stacks) All(ctx context.Context) ([]*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	snaps, errs := make([]*Snapshot, len(names)), make([]error, len(names))
-	var group errgroup.Group
-	group.SetLimit(64)
-	for i, name := range names {
-		group.Go(func() error {
-			snaps[i], errs[i] = s.Read(ctx, name)
-			return nil
-		})
-	}
-	_ = group.Wait()
+	snaps, errs := parallel.Map(64, names, func(name string) (*Snapshot, error) { return s.Read(ctx, name) })
 	var records []*Record
 	for i, snap := range snaps {
 		if errs[i] == nil && snap.Exists() {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 // lazyFlush is how long an entry that nobody waits for may stay unwritten. It
@@ -193,14 +193,11 @@ func (w *Writer) Save(journal bool, edit func(*Record)) error {
 
 // discard removes a journal's pages. One that stays is never read again, so failures are of no account.
 func (w *Writer) discard(journal string, pages int) {
-	var group errgroup.Group
-	group.SetLimit(64)
-	for n := range pages {
-		group.Go(func() error {
-			return w.lock.stacks.Store.Delete(w.ctx, w.lock.stacks.pageKey(w.lock.name, journal, n), Whatever)
-		})
+	keys := make([]string, pages)
+	for n := range keys {
+		keys[n] = w.lock.stacks.pageKey(w.lock.name, journal, n)
 	}
-	_ = group.Wait()
+	parallel.Limited(64, keys, func(key string) error { return w.lock.stacks.Store.Delete(w.ctx, key, Whatever) })
 }
 
 // write stores a record if its ETag is still `was`.

@@ -13,16 +13,7 @@ func Each[T any](items []T, f func(T) error) []error { return Limited(-1, items,
 
 // Limited is [Each] with at most limit calls at a time.
 func Limited[T any](limit int, items []T, f func(T) error) []error {
-	errs := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = f(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // The errors are in errs.
+	_, errs := Map(limit, items, func(item T) (struct{}, error) { return struct{}{}, f(item) })
 	return errs
 }
 
@@ -52,4 +43,20 @@ func Distinct(errs ...error) error {
 		}
 	}
 	return errors.Join(distinct...)
+}
+
+// Map runs f on the items, at most limit at a time, and returns its results and its errors by index.
+func Map[T, R any](limit int, items []T, f func(T) (R, error)) ([]R, []error) {
+	results := make([]R, len(items))
+	errs := make([]error, len(items))
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error {
+			results[i], errs[i] = f(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in errs.
+	return results, errs
 }

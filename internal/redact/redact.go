@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/unfold/unfold/internal/jsontext"
 )
 
 // Mask stands in for a secret, as it does in CloudFormation.
@@ -47,11 +49,8 @@ func (s *Secrets) Add(secret string) {
 
 // jsonText is a string's JSON form without the escapes of HTML that only Go adds.
 func jsonText(s string) string {
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(s)
-	return out.String()[1 : out.Len()-2]
+	quoted, _ := jsontext.Marshal(s)
+	return string(quoted[1 : len(quoted)-1])
 }
 
 var signedQuery = regexp.MustCompile(`\?[^\s"'?]*(?:X-Amz-Signature|X-Amz-Credential|AWSAccessKeyId)=[^\s"']*`)

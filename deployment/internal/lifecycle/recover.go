@@ -50,6 +50,7 @@ func (s *LockedStack) Recover(ctx context.Context) error {
 		done("failed")
 		return failure.PartlyApplied(s.name, errors.Join(err, s.Sync()))
 	}
+	s.recovered = true
 	done("done")
 	return nil
 }

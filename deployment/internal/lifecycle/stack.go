@@ -148,9 +148,10 @@ type LockedStack struct {
 	Reporter *progress.Reporter
 	Notices  *progress.Notices
 
-	name     string
-	ledger   *ledger
-	operator *operator
+	name      string
+	ledger    *ledger
+	operator  *operator
+	recovered bool
 	// skipped holds the addresses that a rollback is to leave as they are.
 	skipped []state.Address
 }
@@ -160,6 +161,9 @@ func (s *LockedStack) Record() *state.Record { return s.ledger.snapshot() }
 
 // Live returns the resource that an address refers to, or nil.
 func (s *LockedStack) Live(address state.Address) *state.Resource { return s.ledger.live(address) }
+
+// Recovered reports whether this run has recovered an earlier one, and so has changed the record whatever comes next.
+func (s *LockedStack) Recovered() bool { return s.recovered }
 
 // Sync returns once all that has been recorded is durable.
 func (s *LockedStack) Sync() error { return s.ledger.sync() }
