@@ -247,3 +247,21 @@ func TestRefactorRefusesRecordsThatChangedAfterItsPlan(t *testing.T) {
 	})
 	wantError[*deployment.RefusedError](t, err, "another run has changed App")
 }
+
+func TestABucketDoesNotMoveWithoutTheCustomResourceThatEmptiesIt(t *testing.T) {
+	h := newHandlerWorld(t)
+	declare := func(bucket, emptier, value string) string {
+		return handlerResources + fmt.Sprintf("\n  %s: {Type: AWS::S3::Bucket}\n  %s: {Type: Custom::Thing, Properties: {ServiceToken: !GetAtt Handler.Arn, Name: !Ref %[1]s, Value: %[3]s}}",
+			bucket, emptier, value)
+	}
+	h.deploy(declare("Files", "EmptyFiles", "1"))
+	_, err := h.refactor(h.plain(declare("Storage", "EmptyStorage", "2")))
+	wantError[*deployment.RefusedError](t, err, "App:Files would move, but the custom resource EmptyFiles that acts on it would not")
+
+	h.take()
+	renamed := h.plain(declare("Storage", "EmptyStorage", "1"))
+	_, err = h.refactor(renamed)
+	h.must(err)
+	h.deployKeepingAll(renamed)
+	h.equal("the handler's requests", len(h.take()), 0)
+}

@@ -55,7 +55,6 @@ type Stack struct {
 	plain          bool     // it is from FromTemplate
 	outDir         string   // the assembly's Dir
 	assetManifests []string // paths
-	bootstrapParam string   // the SSM parameter that holds the version of CDK's bootstrap
 	unsupported    string   // why it cannot be deployed, if so
 	latest         *lastPrepare
 }

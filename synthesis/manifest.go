@@ -46,12 +46,11 @@ type artifact struct {
 
 // properties joins those of the three types of artifact that we read.
 type properties struct {
-	TemplateFile, StackName           string
-	Parameters, Tags                  map[string]string
-	NotificationARNs                  []string
-	TerminationProtection             bool
-	BootstrapStackVersionSsmParameter string
-	File, DirectoryName               string
+	TemplateFile, StackName string
+	Parameters, Tags        map[string]string
+	NotificationARNs        []string
+	TerminationProtection   bool
+	File, DirectoryName     string
 }
 
 // metadata is keyed by construct path.
@@ -146,7 +145,7 @@ func (a *Assembly) readArtifact(dir, id string, art artifact, depth int) (stacks
 	s := &Stack{
 		ID: cmp.Or(art.DisplayName, id), Name: cmp.Or(p.StackName, id), Parameters: map[string]string{}, Tags: map[string]string{},
 		TerminationProtection: p.TerminationProtection, NotificationARNs: p.NotificationARNs, ConstructPaths: map[string]string{},
-		staged: depth > 0, outDir: a.Dir, bootstrapParam: p.BootstrapStackVersionSsmParameter, latest: &lastPrepare{},
+		staged: depth > 0, outDir: a.Dir, latest: &lastPrepare{},
 	}
 	maps.Copy(s.Parameters, p.Parameters)
 	maps.Copy(s.Tags, p.Tags)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/cdkbootstrap"
 	"github.com/unfold/unfold/template"
 )
 
@@ -74,33 +75,9 @@ func (s *Stack) prepare(ctx context.Context, env template.Env) (*Prepared, error
 		p.cdkStores = regexp.MustCompile(`\bcdk-(?:` + strings.Join(slices.Compact(qualifiers), "|") + `)-(?:container-)?assets-(` +
 			either("${AWS::AccountId}", env.Account) + "-" + either("${AWS::Region}", env.Region) + `[\w-]*)`)
 	}
-	dropBootstrapCheck(root, s.bootstrapParam)
+	cdkbootstrap.DropCheck(root)
 	p.redirect(root)
 	return p, nil
-}
-
-// dropBootstrapCheck removes the parameter and rule that fail in an account without CDK's bootstrap.
-func dropBootstrapCheck(root *template.Node, ssmName string) {
-	const parameter, rule = "BootstrapVersion", "CheckBootstrapVersion"
-	name, _ := root.Get("Parameters", parameter, "Default").Scalar()
-	if name == "" || name != ssmName && !strings.HasPrefix(name, "/cdk-bootstrap/") {
-		return
-	}
-	drop := func(section, key string) {
-		if n := root.Get(section); n.Get(key) != nil && n.Delete(key) && len(n.Fields) == 0 {
-			root.Delete(section)
-		}
-	}
-	drop("Rules", rule)
-	used := false
-	root.Walk(func(n *template.Node) bool {
-		fn, arg := n.Call()
-		used = used || fn == "Ref" && arg.Text == parameter || strings.Contains(n.Text, "${"+parameter+"}")
-		return !used
-	})
-	if !used {
-		drop("Parameters", parameter)
-	}
 }
 
 // redirect rewrites the names of CDK's bucket and repository to ours.

@@ -1,0 +1,26 @@
+package deployment
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/redact"
+	"github.com/unfold/unfold/synthesis/macro"
+)
+
+// Event is one thing that happened in a run, as [Options.Events] receives it. Its text may hold a
+// secret, so pass that through the Text method of [Options.Secrets] before showing it.
+type Event = event.Event
+
+// NewOptions returns the options for working with the credentials, the region and the endpoint of
+// an AWS configuration. It makes no call. Confirm is left unset, so any step that needs consent is
+// refused. For a Deployer that only plans, clear Macros.Deploying, so that it never makes the state bucket.
+func NewOptions(cfg aws.Config) Options {
+	return Options{Session: awsx.FromConfig(cfg), Secrets: &redact.Secrets{}, Macros: macro.Options{Deploying: true}}
+}
+
+// AppSession is the value for the Session of [synthesis.Options]. It gives an app its default account, and answers its lookups.
+func (o Options) AppSession(context.Context) (*awsx.Session, error) { return New(o).Session("") }
