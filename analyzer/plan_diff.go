@@ -101,7 +101,8 @@ func diffValues(into []Change, path string, old, now any) []Change {
 // diffLists sets the common tail aside, so that one inserted member does not show as a change to all that follow.
 func diffLists(into []Change, path string, old, now []any) []Change {
 	for len(old) > 0 && len(now) > 0 && Same(old[len(old)-1], now[len(now)-1]) {
-		old, now = old[:len(old)-1], now[:len(now)-1]
+		old = old[:len(old)-1]
+		now = now[:len(now)-1]
 	}
 	member := func(list []any, i int) any {
 		if i < len(list) {
@@ -120,9 +121,12 @@ func (p *Plan) OutputChanges() []Change {
 	if p.Deferred != "" {
 		return nil
 	}
-	old, now := map[string]any{}, map[string]any{}
+	old := map[string]any{}
+	now := map[string]any{}
 	file := func(into map[string]any, name string, value any, out state.Output) {
-		into[name], into[name+".Export"], into[name+".Description"] = value, orNil(out.Export), orNil(out.Description)
+		into[name] = value
+		into[name+".Export"] = orNil(out.Export)
+		into[name+".Description"] = orNil(out.Description)
 	}
 	for name, out := range p.OldOutputs {
 		file(old, name, out.Value, out)

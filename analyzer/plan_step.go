@@ -177,7 +177,7 @@ func (p *Plan) All() iter.Seq[*Step] {
 
 func (p *Plan) each(yield func(*Step) bool) bool {
 	for _, s := range p.Steps {
-		if !yield(s) || s.Nested != nil && !s.Nested.each(yield) {
+		if !yield(s) || (s.Nested != nil && !s.Nested.each(yield)) {
 			return false
 		}
 	}

@@ -120,6 +120,7 @@ func (g exportGuard) checkPlan(ctx context.Context, record *state.Record, links 
 // at the others. They do the same, so of two runs that conflict at least one sees the other.
 func (g exportGuard) checkBeforeCommit(ctx context.Context, stack *lifecycle.LockedStack, links *planning.Links) (lingering map[string]string, err error) {
 	record := stack.Record()
+	importedAtStart := record.HeldImports
 	changes, err := diffExports(record, links, nil)
 	if err != nil {
 		return nil, err
@@ -142,6 +143,10 @@ func (g exportGuard) checkBeforeCommit(ctx context.Context, stack *lifecycle.Loc
 	}
 	for _, name := range slices.Sorted(maps.Keys(newImports)) {
 		_, importsAlready := formerImports[name]
+		// An export may be lingering for the sake of this stack's own unfinished deploy.
+		if export, _ := view.Find(name); export.Lingering && slices.Contains(importedAtStart, name) {
+			importsAlready = true
+		}
 		value, err := importValue(stack.Calls(ctx), view, g.env.account, name, importsAlready)
 		if err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/sandbox/fault"
@@ -126,6 +127,12 @@ func TestWhenOneRunDropsBothTheImportersResourcesGoFirst(t *testing.T) {
 	w := newWorld(t)
 	chain := artifact{name: "Consumer", template: resources(parameter("Uses", "!ImportValue shared"), parameter("A", "!Ref Uses"), parameter("B", "!Ref A"))}
 	w.deployAll(w.assembly(producer("q"), chain))
+	w.inject(func(call fault.Call) fault.Fault {
+		if call.Operation == "DeleteParameter" {
+			return fault.Delay(30 * time.Millisecond)
+		}
+		return nil
+	})
 	w.deployAll(w.assembly(bareProducer, artifact{name: "Consumer", template: resources(parameter("New", "x"))}))
 	w.equal("the order", w.did(), []string{"create New", "delete B", "delete A", "delete Uses", "delete Q"})
 }
@@ -200,4 +207,17 @@ func TestAnUnreadableRecordBlocksOnlyTheRemovalOfAnExport(t *testing.T) {
 
 	w.must(w.stacks().Store.Delete(t.Context(), key, state.Whatever))
 	w.must(w.destroy("Producer"))
+}
+
+func TestALingeringExportServesAnImporterThatHasYetToCommit(t *testing.T) {
+	w := newWorld(t)
+	w.deployAll(w.assembly(producer("q")))
+	importing := resources(parameter("Last", "!ImportValue shared"))
+	w.leaveUnfinished("partial", importing)
+	w.refuse("CreateTopic")
+	_, err := w.tryIn(t.Context(), w.assembly(bareProducer, artifact{name: stackName, template: resources("T: {Type: AWS::SNS::Topic}")}), noRollback)
+	wantError[*deployment.PartialError](t, err, "still in use by App")
+	w.inject(nil)
+	w.deploy(importing)
+	w.equal("the queue", w.hasQueue(), true)
 }

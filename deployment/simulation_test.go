@@ -241,6 +241,10 @@ func (s *simulation) play() error {
 			s.model.edit()
 		case next == 8:
 			s.deleteByHand()
+		default:
+			if err := s.refactorOnePart(); err != nil {
+				return err
+			}
 		}
 	}
 	return s.settle(s.rng.IntN(4) > 0)

@@ -34,7 +34,8 @@ func (s Stacks) History(ctx context.Context, name string, limit int) ([]Revision
 
 // Restore makes an earlier version the current one, even over a corrupt record. It changes no resource.
 func (l *Lock) Restore(ctx context.Context, version string) error {
-	store, key := l.stacks.Store, l.stacks.key(recordPrefix, l.name)
+	store := l.stacks.Store
+	key := l.stacks.key(recordPrefix, l.name)
 	data, err := store.GetVersion(ctx, key, version)
 	if err != nil {
 		return err

@@ -145,7 +145,8 @@ func (l *Lock) attempt(ctx context.Context, noCreate bool) error {
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
-		rival, was = readHolder(obj.Data), obj.ETag
+		rival = readHolder(obj.Data)
+		was = obj.ETag
 		if err == nil && obj.Age < leaseTerm && (rival.Host != l.holder.Host || !knownDead(rival.Nonce)) {
 			break
 		}
@@ -210,7 +211,8 @@ func (l *Lock) renew() {
 // Check returns ErrLockLost once the lease can no longer be trusted.
 func (l *Lock) Check() error {
 	l.mu.Lock()
-	now, renewed := l.now(), l.renewed
+	now := l.now()
+	renewed := l.renewed
 	l.mu.Unlock()
 	// The monotonic clock stops while a laptop sleeps, and the wall clock can be set back: ask both.
 	if now.Sub(renewed) > leaseSafe || now.Round(0).Sub(renewed.Round(0)) > leaseSafe {

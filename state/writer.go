@@ -63,7 +63,8 @@ func (l *Lock) Open(ctx context.Context, seen *Snapshot) (w *Writer, same bool, 
 			return nil, false, err
 		}
 	}
-	w.record, w.pages = snap.Clone(), snap.unsealed
+	w.record = snap.Clone()
+	w.pages = snap.unsealed
 	return w, snap == seen, nil
 }
 
@@ -122,7 +123,9 @@ func (w *Writer) Sync() error {
 		defer w.mu.Unlock()
 		return w.failed
 	}
-	entries, upTo, journal := w.pending, w.appended, w.record.Journal
+	entries := w.pending
+	upTo := w.appended
+	journal := w.record.Journal
 	w.pending = nil
 	w.mu.Unlock()
 
@@ -186,8 +189,13 @@ func (w *Writer) Save(journal bool, edit func(*Record)) error {
 	}
 	pages := w.pages
 	w.spent.Go(func() { w.discard(old, pages) })
-	w.record, w.etag, w.pages, w.journaling = next, etag, 0, journal
-	w.pending, w.durable, w.failed = nil, w.appended, nil
+	w.record = next
+	w.etag = etag
+	w.pages = 0
+	w.journaling = journal
+	w.pending = nil
+	w.durable = w.appended
+	w.failed = nil
 	return nil
 }
 
@@ -205,7 +213,8 @@ func (l *Lock) write(ctx context.Context, r *Record, was ETag) (ETag, error) {
 	if err := l.Check(); err != nil {
 		return "", err
 	}
-	store, key := l.stacks.Store, l.stacks.key(recordPrefix, l.name)
+	store := l.stacks.Store
+	key := l.stacks.key(recordPrefix, l.name)
 	if r.Empty() && r.Journal == "" {
 		if was == Absent {
 			return Absent, nil

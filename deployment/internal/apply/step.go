@@ -87,7 +87,7 @@ func (w *stackWalk) keep(t *task, s *analyzer.Step, prior *state.Resource) {
 		w.tree.result.note(func() { w.tree.result.skipped[s.Address.Child()] = true })
 	}
 	stack.Keep(s)
-	t.valuesChanged = !lifecycle.SameValues(prior, stack.Live(s.Address))
+	t.valuesChanged = prior == nil || !lifecycle.SameValues(prior, stack.Live(s.Address))
 	if t.step.MakesCalls() {
 		stack.Reporter.Expect("deploy", -1)
 	}

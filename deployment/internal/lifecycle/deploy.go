@@ -174,17 +174,22 @@ func (s *LockedStack) Create(ctx context.Context, step *analyzer.Step, opts Step
 		spare := s.ledger.byToken(step.Clears.Token)
 		policy := analyzer.Removals(s.Record(), []*state.Resource{spare})[0].Disposal
 		if err := o.deleteNow(ctx, spare, policy, stepOptions{}); err != nil {
-			return nil, fmt.Errorf("deleting %s, which has its name: %w", spare.Address, err)
+			return nil, s.adviseOrphan(spare, fmt.Errorf("deleting %s, which has its name: %w", spare.Address, err))
 		}
 		opts.Announced = false
 	}
 	if step.DeletesBeforeCreating() {
 		if err := o.deleteNow(ctx, s.ledger.byToken(step.Prior.Token), step.Disposal, stepOptions{}); err != nil {
-			return nil, fmt.Errorf("deleting the old resource first: %w", err)
+			return nil, s.adviseOrphan(step.Prior, fmt.Errorf("deleting the old resource first: %w", err))
 		}
 		opts.Announced = false
 	}
 	return o.create(ctx, res, stepOptions{StepOptions: opts})
+}
+
+// adviseOrphan names the way past a resource that stands in a create's way, and cannot be deleted.
+func (s *LockedStack) adviseOrphan(res *state.Resource, err error) error {
+	return failure.Advise(err, fmt.Sprintf("clear the cause and deploy again, or forget the old resource with `unfold state orphan %s %s`", s.name, res.Address))
 }
 
 // frozenAssets returns the assets that a published version goes on using after its function has moved on.

@@ -1,0 +1,66 @@
+package deployment_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/state"
+)
+
+// isAtRest reports whether the stack is just what its last good template says.
+func (s *simulation) isAtRest() bool {
+	return s.intent.good != nil && len(s.intent.deletedByHand) == 0 && s.record().Status() == state.StatusComplete
+}
+
+// untilDone runs a command amid faults and, if that fails, again without them.
+func (s *simulation) untilDone(what string, run func() error) error {
+	s.inject(s.disaster(func() {}))
+	err := run()
+	s.inject(nil)
+	if err == nil {
+		return nil
+	}
+	s.Logf("%s: %v", what, err)
+	if err := run(); err != nil {
+		return fmt.Errorf("%w: %s, run again: %w", errStuck, what, err)
+	}
+	return nil
+}
+
+// refactorOnePart gives a resource that holds data another logical ID, which without a refactor would replace it.
+func (s *simulation) refactorOnePart() error {
+	if !s.isAtRest() {
+		return nil
+	}
+	s.model.revertTo(s.intent.good)
+	movable := s.model.where(func(p *part) bool { return p.holdsData() && !p.hasName() })
+	if len(movable) == 0 {
+		return nil
+	}
+	moved := pick(s.rng, movable)
+	s.model.serial++
+	moved.id = fmt.Sprint("Moved", s.model.serial)
+	for _, d := range s.intent.data {
+		if d.inStack && d.part.serial == moved.serial {
+			renamed := *d.part
+			renamed.id = moved.id
+			d.part = &renamed
+		}
+	}
+	err := s.untilDone("refactor", func() error {
+		_, err := s.refactor(s.stackOf(s.model))
+		return err
+	})
+	if err == nil {
+		err = s.deployModel(s.Context())
+	}
+	s.Logf("the deploy after moving %s: %v %v", moved.address(), s.did(), err)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(s.did(), func(step string) bool { return !strings.HasPrefix(step, "update Child") }) {
+		return fmt.Errorf("the deploy after a refactor did %v", s.did())
+	}
+	return s.review()
+}
