@@ -89,6 +89,7 @@ func (p *planner) step(id string, named map[claim]*Step) (*Step, error) {
 	s.Prior = p.in.Record.Live(s.Address)
 	s.Forced = slices.Contains(p.in.Force, s.Address)
 	if s.Prior != nil {
+		s.LastGood = p.in.Record.LastGood(s.Prior.Token)
 		s.Drift = p.in.Drift[s.Prior.Token]
 	}
 	if p.in.IgnoreUpdatePolicy {

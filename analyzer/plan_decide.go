@@ -32,7 +32,7 @@ func (s *Step) Decide(server Server) error {
 	s.Causes = nil
 	s.MayReplace = false
 	s.DeleteFirst = false
-	s.Disposal = ReplacedPolicy(s.Prior, s.Type, s.UpdateReplacePolicy)
+	s.Disposal = safest(ReplacedPolicy(s.Prior, s.Type, s.UpdateReplacePolicy), formerPolicy(s.LastGood, s.Address))
 	if !server.Taggable {
 		s.Tags = nil
 	}

@@ -122,13 +122,24 @@ func droppedPolicy(record *state.Record, r *state.Resource) string {
 // displacedPolicy is the policy of a displaced resource whose address stays.
 func displacedPolicy(record *state.Record, r *state.Resource, newType, updateReplacePolicy string) string {
 	good := record.LastGood(r.Token)
-	switch {
-	case good == nil:
+	if good == nil {
 		return safest(r.Disposal, UndonePolicy(r))
+	}
+	return safest(r.Disposal, ReplacedPolicy(good, newType, updateReplacePolicy), formerPolicy(good, r.Address))
+}
+
+// formerPolicy is the policy of a resource that only an unfinished deploy has brought to an address.
+// To the last good stack, replacing it there is dropping it where it was. For any other it returns "".
+func formerPolicy(good *state.Resource, address state.Address) string {
+	switch {
+	case good == nil || good.Broken:
+		return ""
 	case good.Phase == state.Retained:
 		return template.PolicyRetain
+	case good.Address != address:
+		return safest(good.DeletionPolicy, good.Disposal)
 	}
-	return safest(r.Disposal, ReplacedPolicy(good, newType, updateReplacePolicy))
+	return good.Disposal
 }
 
 // CheckSnapshot refuses a step whose policy asks for a snapshot that cannot be taken.

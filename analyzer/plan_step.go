@@ -40,6 +40,8 @@ type Step struct {
 	// Prior is the resource as state has it, or nil. When the step takes over one
 	// that was renamed, retained or due for deletion, it is that resource.
 	Prior *state.Resource
+	// LastGood is Prior as it stood at the last commit. It may be nil.
+	LastGood *state.Resource
 	// Displaces is the live resource that gives way to a Prior that was taken over.
 	Displaces *state.Resource
 	// Clears is a resource on its way out whose name the step needs, and so deletes first.

@@ -54,6 +54,7 @@ func (s *Step) tryOn(spare *state.Resource, servers Servers) (*Step, Server, err
 	}
 	trial := *s
 	trial.Prior = spare
+	trial.LastGood = nil
 	trial.Displaces = s.Prior
 	if trial.Decide(server) != nil || trial.Action == Replace {
 		return nil, server, nil

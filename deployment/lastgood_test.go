@@ -204,3 +204,13 @@ func TestADeleteThatFailedAfterItTookEffectIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+func TestARenameThatNeverCommittedDoesNotTurnADeletionIntoAReplacement(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(resources(queue("Old", "QueueName: first", "DeletionPolicy: Retain")))
+	original := w.plantIn("queue", "Old")
+	w.leaveUnfinished("partial", resources(queue("Last", "QueueName: first")))
+	report := w.deploy(resources(queue("Last", "QueueName: second")))
+	w.equal("the data", original.read(w), "data")
+	w.equal("the plan says so", report.Plan.Steps[0].DestroysData(), false)
+}

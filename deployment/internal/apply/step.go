@@ -105,6 +105,7 @@ func (w *stackWalk) decide(limit limits, planned *analyzer.Step, prior *state.Re
 	}
 	s.Config = w.stack.Config(s)
 	s.Prior = prior
+	s.LastGood = planned.LastGood
 	s.Clears = planned.Clears
 	s.Forced = planned.Forced
 	s.Drift = planned.Drift
