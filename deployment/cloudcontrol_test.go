@@ -139,7 +139,7 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 func TestCloudControlRetriesOnlyNotYet(t *testing.T) {
 	w := newRegistryWorld(t, sandbox.Options{})
 	// A failed request's client token would only bring its failure back.
-	w.fail("CREATE", widgetType, 2, sandbox.Failure{Code: "InvalidRequest", Message: "The role cannot be assumed"})
+	w.fail("CREATE", widgetType, 2, sandbox.Failure{Code: "InvalidRequest", Message: "Its parent has a concurrent modification"})
 	w.deploy(resources(widget("")))
 	w.wantChanges("CREATE Widget", "CREATE Widget", "CREATE Widget")
 	w.fail("UPDATE", widgetType, 1, sandbox.Failure{Code: "InvalidRequest", Message: "too big"})

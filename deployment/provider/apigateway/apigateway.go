@@ -29,9 +29,7 @@ func notYet() map[string]time.Duration {
 	return map[string]time.Duration{
 		"concurrent modification":              2 * time.Minute,
 		"already an update in progress":        10 * time.Minute,
-		"does not have required permissions":   kit.Propagation,
 		"CloudWatch Logs role ARN must be set": 30 * time.Second,
-		"Invalid policy document":              15 * time.Second, // all that is said of a new principal
 	}
 }
 

@@ -143,12 +143,10 @@ func mentions(text string, fragments ...string) bool {
 	return slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(text, fragment) })
 }
 
-// notYet is for creates and updates: IAM is slow to spread, and a parent may be busy.
+// notYet is for creates and updates whose parent is busy. The engine deals with IAM, whatever the wording.
 func notYet(text string) time.Duration {
-	if mentions(text, "cannot be assumed", "unable to assume", "could not assume", "invalid principal", "invalid iam instance profile",
-		"cannot access stream", "does not have required permissions", "state: pending", "conflicting conditional operation",
-		"concurrent modification", "concurrentmodification") {
-		return kit.Propagation
+	if mentions(text, "state: pending", "conflicting conditional operation", "concurrent modification", "concurrentmodification") {
+		return time.Minute
 	}
 	if mentions(text, "schema is currently being altered") { // AppSync takes one change to an API at a time.
 		return 5 * time.Minute

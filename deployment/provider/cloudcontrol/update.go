@@ -43,6 +43,10 @@ func (p resource) Update(ctx context.Context, r *provider.Request) (provider.Res
 	if always = append(always, scaling.Replaces(r)...); len(always) > 0 {
 		return kit.Fail(fmt.Errorf("%s: %w", strings.Join(always, ", "), provider.ErrNeedsReplacement))
 	}
+	refresh, err := scaling.Plan(r)
+	if err != nil {
+		return kit.Fail(provider.Refused(err))
+	}
 	u := o.newUpdate()
 	if !kit.Equal(u.old, u.want) {
 		if err := u.persist(ctx, notYet, func() error { return u.send(ctx) }); err != nil {
@@ -50,6 +54,9 @@ func (p resource) Update(ctx context.Context, r *provider.Request) (provider.Res
 		}
 	}
 	if err := heirs.Restore(ctx, r, r.Old, r.Props); err != nil {
+		return kit.Fail(err)
+	}
+	if err := refresh.Run(ctx); err != nil {
 		return kit.Fail(err)
 	}
 	return o.refreshed(ctx)

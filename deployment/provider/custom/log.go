@@ -73,7 +73,7 @@ func lastLines(ctx context.Context, r *provider.Request, in *cloudwatchlogs.Filt
 			return lines, err
 		}
 		for _, event := range page.Events {
-			message := aws.ToString(event.Message)
+			message := signature.ReplaceAllString(aws.ToString(event.Message), "?…")
 			if r.Secret != nil && r.Secret(message) { // Cut short or split up, a secret would escape its mask.
 				message = "(an entry that holds a secret)"
 			}
@@ -92,7 +92,7 @@ func printable(line string) string {
 			return ' '
 		}
 		return c
-	}, signature.ReplaceAllString(line, "?…")))
+	}, line))
 	if len(runes) > logColumns {
 		return string(runes[:logColumns]) + "…"
 	}

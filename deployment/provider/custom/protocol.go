@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -72,10 +71,8 @@ type answer struct {
 	NoEcho bool           `json:"noEcho,omitempty"`
 	// Failure is empty on success.
 	Failure string `json:"failure,omitempty"`
-	// Denied says that the failure looks like a missing permission.
-	Denied bool `json:"denied,omitempty"`
 	// Declined says that the handler itself responded FAILED.
-	Declined bool `json:"declined,omitempty"`
+	Declined bool `json:"denied,omitempty"`
 
 	// sent is when the request left.
 	sent time.Time
@@ -89,11 +86,6 @@ func (a answer) result() provider.Result {
 func invalid(format string, args ...any) answer {
 	return answer{Failure: "the handler's response is invalid: " + fmt.Sprintf(format, args...)}
 }
-
-// denial matches AWS's ways to deny access, and the words behind which two of
-// CDK's handlers hide a denial: the provider framework and the bucket deployment.
-var denial = regexp.MustCompile(`(?i)access ?denied|not authorized to|UnauthorizedOperation|no identity-based policy|` +
-	`Waiter has timed out|/opt/awscli/aws.* returned non-zero exit status`)
 
 // jsonObject reads a JSON object, and keeps the text of its numbers.
 func jsonObject(body []byte) (object map[string]any, ok bool) {
@@ -131,7 +123,6 @@ func (m message) readResponse(body []byte) answer {
 		a.Failure = "the handler responded FAILED: " + cmp.Or(strings.TrimSpace(secrets.Text(reason)), "it gave no Reason")
 		a.Declined = true
 		a.NoEcho = noEcho
-		a.Denied = denial.MatchString(reason)
 	case status != "SUCCESS":
 		a = invalid("its Status must be SUCCESS or FAILED")
 	case m.RequestType == remove:

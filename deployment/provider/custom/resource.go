@@ -125,11 +125,12 @@ func converse(ctx context.Context, r *provider.Request, kind requestType, id str
 	got, err := ask(kind, 1, id)
 	for i, pause := range []time.Duration{5 * time.Second, 15 * time.Second} {
 		begun := r.Notes[stepName(kind, i+2)] != "" || (kind == create && r.Notes[stepName(remove, i+1)] != "")
-		if err != nil || !to.isFunction() || (!begun && !(got.Declined && r.FreshGrant) && !got.Denied) {
+		due := begun || (got.Declined && r.FreshGrant)
+		if err != nil || !to.isFunction() || !due {
 			break
 		}
 		if r.Notes[stepName(kind, i+2)] == "" {
-			r.Warn("the handler may have been denied access by a policy that is still spreading; asking it again in " + pause.String())
+			r.Warn("the handler failed, perhaps because a new permission is still spreading; asking it again in " + pause.String())
 			if err := r.AWS.Sleep(ctx, pause); err != nil {
 				return answer{}, pending(err)
 			}

@@ -59,7 +59,6 @@ func Table() provider.Provider {
 		Taken: []string{inUse},
 		NotYet: map[string]time.Duration{
 			"ContinuousBackupsUnavailableException": 2 * time.Minute,
-			"Invalid principal in policy":           kit.Propagation,
 			"is still in use":                       10 * time.Minute,
 		},
 		Tags:   tableTags(),

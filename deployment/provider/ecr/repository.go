@@ -4,7 +4,6 @@ package ecr
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
@@ -33,9 +32,7 @@ func Repository() provider.Provider {
 		Defaults: `{"ImageScanningConfiguration": {"ScanOnPush": false}}`,
 		Gone:     []string{"RepositoryNotFoundException"},
 		Taken:    []string{"RepositoryAlreadyExistsException"},
-		// This is all that ECR says of a principal that it cannot see yet.
-		NotYet: map[string]time.Duration{"Invalid repository policy provided": 30 * time.Second},
-		Tags:   repositoryTags(),
+		Tags:     repositoryTags(),
 		Create: func(ctx context.Context, op *kit.Op[repository]) (provider.Result, error) {
 			in := op.P.CreateRepositoryInput
 			in.RepositoryName, in.Tags = &op.Name, tagList(op.NewTags())

@@ -18,8 +18,6 @@ func client(c *kit.Call) *eventbridge.Client { return awsx.Client(c.AWS, eventbr
 
 func notYet() map[string]time.Duration {
 	return map[string]time.Duration{
-		"cannot be assumed":               kit.Propagation,
-		"invalid principal":               kit.Propagation,
 		"since it has targets":            30 * time.Second, // Their removal takes a moment to be seen.
 		"ConcurrentModificationException": time.Minute,
 	}

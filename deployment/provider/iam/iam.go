@@ -18,9 +18,8 @@ func client(c *kit.Call) *iam.Client { return awsx.Client(c.AWS, iam.NewFromConf
 
 func notYet() map[string]time.Duration {
 	return map[string]time.Duration{
-		"Invalid principal in policy": kit.Propagation,
-		"ConcurrentModification":      30 * time.Second,
-		"DeleteConflict":              10 * time.Second, // a detachment takes a moment to be seen
+		"ConcurrentModification": 30 * time.Second,
+		"DeleteConflict":         10 * time.Second, // a detachment takes a moment to be seen
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
@@ -38,7 +37,6 @@ func Key() provider.Provider {
 		Type:      "AWS::KMS::Key",
 		Defaults:  `{"Description": "", "RotationPeriodInDays": 365}`,
 		Gone:      []string{notFound},
-		NotYet:    map[string]time.Duration{"invalid principals": kit.Propagation},
 		Tags:      keyTags(),
 		Anonymous: true,
 		Search:    searchKey,

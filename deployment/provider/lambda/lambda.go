@@ -27,19 +27,13 @@ func client(c *kit.Call) *lambda.Client { return awsx.Client(c.AWS, lambda.NewFr
 
 func notYet() map[string]time.Duration {
 	return map[string]time.Duration{
-		"cannot be assumed":                  kit.Propagation,
-		"does not have permissions":          kit.Propagation,
-		"does not have required permissions": kit.Propagation,
-		"Cannot access stream":               kit.Propagation,
-		"KMS key is invalid for CreateGrant": kit.Propagation,
-		"provided principal was invalid":     30 * time.Second,
-		"throttled by EC2":                   15 * time.Minute,
-		"destination ARN":                    30 * time.Second, // A new destination is called invalid.
-		"NonExistentQueue":                   30 * time.Second,
-		"concurrent update operation":        time.Minute,
-		"update is in progress":              10 * time.Minute,
-		"state: Pending":                     10 * time.Minute,
-		"ResourceInUseException":             10 * time.Minute,
+		"throttled by EC2":            15 * time.Minute,
+		"destination ARN":             30 * time.Second, // A new destination is called invalid.
+		"NonExistentQueue":            30 * time.Second,
+		"concurrent update operation": time.Minute,
+		"update is in progress":       10 * time.Minute,
+		"state: Pending":              10 * time.Minute,
+		"ResourceInUseException":      10 * time.Minute,
 	}
 }
 

@@ -38,7 +38,7 @@ func LogGroup() provider.Provider {
 		Defaults: `{"BearerTokenAuthenticationEnabled": false, "DeletionProtectionEnabled": false}`,
 		Gone:     []string{notFound},
 		Taken:    []string{"ResourceAlreadyExistsException"},
-		NotYet:   map[string]time.Duration{"OperationAbortedException": time.Minute, "KMS key does not exist or is not allowed": 30 * time.Second},
+		NotYet:   map[string]time.Duration{"OperationAbortedException": time.Minute},
 		Tags:     groupTags(),
 		Create: func(ctx context.Context, op *kit.Op[group]) (provider.Result, error) {
 			in := op.P.CreateLogGroupInput

@@ -27,7 +27,7 @@ func BucketPolicy() provider.Provider {
 		SlotIsID: true,
 		Shared:   func(name string) slots.Slot { return slots.Slot{Kind: slots.BucketPolicy, Holder: name} },
 		Gone:     []string{noSuchBucket, "NoSuchBucketPolicy"},
-		NotYet:   map[string]time.Duration{"Invalid principal in policy": kit.Propagation, "OperationAborted": time.Minute},
+		NotYet:   map[string]time.Duration{"OperationAborted": time.Minute},
 		Get: func(ctx context.Context, c *kit.Call, name string) (string, error) {
 			out, err := awsx.S3(c.AWS).GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: &name})
 			if err != nil {

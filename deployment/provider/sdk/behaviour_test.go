@@ -70,7 +70,7 @@ func TestCallsToCreate(t *testing.T) {
 }
 
 func TestOnlyNotYetIsRetried(t *testing.T) {
-	for message, want := range map[string]int{"The role defined for the function cannot be assumed by Lambda.": 4, "Unsupported runtime": 1} {
+	for message, want := range map[string]int{"The function is in the state: Pending": 4, "The role defined for the function cannot be assumed by Lambda.": 1, "Unsupported runtime": 1} {
 		var tries atomic.Int32
 		w := newWorld(t, testkit.Start(t, fault.Inject(func(c fault.Call) fault.Fault {
 			if c.Operation == "CreateFunction" && tries.Add(1) <= 3 {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
@@ -27,7 +26,6 @@ func TopicPolicy() provider.Provider {
 		Slots:  func(props provider.Props) []string { return kit.Keys("", props, "Topics") },
 		Shared: func(topicARN string) slots.Slot { return slots.Slot{Kind: slots.TopicPolicy, Holder: topicARN} },
 		Gone:   []string{notFound},
-		NotYet: map[string]time.Duration{"PrincipalNotFound": kit.Propagation},
 		Get: func(ctx context.Context, c *kit.Call, topicARN string) (string, error) {
 			out, err := client(c, topicARN).GetTopicAttributes(ctx, &sns.GetTopicAttributesInput{TopicArn: &topicARN})
 			if err != nil || isDefaultPolicy(out.Attributes["Policy"]) {

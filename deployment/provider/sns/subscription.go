@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -33,7 +32,6 @@ func Subscription() provider.Provider {
 		Type:      "AWS::SNS::Subscription",
 		Parent:    "TopicArn",
 		Gone:      []string{notFound},
-		NotYet:    map[string]time.Duration{"Invalid parameter: Attributes Reason: Role": kit.Propagation},
 		Inherits:  true,
 		Divisible: true,
 		Claims:    subscriptionClaims,

@@ -54,7 +54,7 @@ func Topic() provider.Provider {
 		Defaults: `{"ContentBasedDeduplication": false, "DisplayName": "", "FifoThroughputScope": "Topic", "KmsMasterKeyId": "",
 			"SignatureVersion": "1", "TracingConfig": "PassThrough", "MaximumMessageSize": 262144, "ArchivePolicy": {}}`,
 		Gone:       []string{notFound, "ResourceNotFound"},
-		NotYet:     map[string]time.Duration{"is not a valid role": kit.Propagation, "ConcurrentAccess": 30 * time.Second},
+		NotYet:     map[string]time.Duration{"ConcurrentAccess": 30 * time.Second},
 		Overwrites: true,
 		Tags:       topicTags(),
 		ID:         func(op *kit.Op[topic]) string { return op.ARN("sns", op.Name) },

@@ -2,7 +2,6 @@ package sqs
 
 import (
 	"context"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
@@ -27,8 +26,6 @@ func QueuePolicy() provider.Provider {
 		Slots:  func(props provider.Props) []string { return kit.Keys("", props, "Queues") },
 		Shared: func(queueURL string) slots.Slot { return slots.Slot{Kind: slots.QueuePolicy, Holder: queueURL} },
 		Gone:   gone(),
-		// This is all that SQS says of a principal that it cannot see yet.
-		NotYet: map[string]time.Duration{"Invalid value for the parameter Policy": 30 * time.Second},
 		Get: func(ctx context.Context, c *kit.Call, queueURL string) (string, error) {
 			return attribute(ctx, c, queueURL, types.QueueAttributeNamePolicy)
 		},

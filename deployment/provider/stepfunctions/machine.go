@@ -42,10 +42,7 @@ func StateMachine() provider.Provider {
 		Gone:  []string{"StateMachineDoesNotExist", "ResourceNotFound"},
 		Taken: []string{"StateMachineAlreadyExists"},
 		NotYet: map[string]time.Duration{
-			"authorized to assume the provided role":       kit.Propagation,
-			"not authorized to access the Log Destination": kit.Propagation,
-			"not authorized to create managed-rule":        kit.Propagation,
-			"StateMachineDeleting":                         5 * time.Minute,
+			"StateMachineDeleting": 5 * time.Minute,
 		},
 		Tags:       machineTags(),
 		Overwrites: true,

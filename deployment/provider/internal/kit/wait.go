@@ -11,9 +11,6 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 )
 
-// Propagation is how long a new role or policy may take to be seen by other services.
-const Propagation = time.Minute
-
 // longWait is when the user is told what a wait is for.
 const longWait = 5 * time.Second
 

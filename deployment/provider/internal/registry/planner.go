@@ -36,7 +36,7 @@ func (p Planner) Traits() provider.Traits {
 		traits.Taggable = true
 	}
 	if p.Type == quirks.ScalingGroup {
-		traits.UpdatePolicies = []string{scaling.Replacing}
+		traits.UpdatePolicies = []string{scaling.Rolling, scaling.Replacing, scaling.Refreshed}
 	}
 	if p.Tier == provider.Bridge {
 		traits.UpdatePolicies = append(traits.UpdatePolicies, "EnableVersionUpgrade", "UseOnlineResharding")
