@@ -43,7 +43,7 @@ func TestCustomResourceLife(t *testing.T) {
 
 	h.deploy(thing("Name: b, Value: 3"))
 	h.got("Update thing-of-a 3", "Delete thing-of-a 2")
-	h.equal("the order", h.did(), "[update Thing update Copy delete Thing]")
+	h.equal("the order", h.did(), "[replace Thing update Copy delete Thing]")
 	h.equal("the copy", h.copied(), "thing-of-b=3")
 
 	h.must(h.destroy())
@@ -112,7 +112,11 @@ func TestFailedCreateIsDeleted(t *testing.T) {
 			})
 			_, err := h.try(thing("Name: a, ServiceTimeout: 40"))
 			wantError[*deployment.RolledBackError](t, err, says)
-			if requests := h.take(); len(requests) != 2 || requests[1].RequestType != "Delete" || !strings.HasPrefix(requests[1].PhysicalID, c.id) {
+			want := 2
+			if strings.Contains(says, "responded FAILED") {
+				want = 6 // The handler's role is new, so it is asked three times.
+			}
+			if requests := h.take(); len(requests) != want || requests[1].RequestType != "Delete" || !strings.HasPrefix(requests[1].PhysicalID, c.id) {
 				t.Fatalf("want a Create, then a Delete of %s; got %+v", c.id, requests)
 			}
 			h.equal("what is left", append(h.account(), h.exchanged("")...), "[]")
@@ -254,7 +258,7 @@ func TestDeniedHandlerIsRestartedAndAskedAgain(t *testing.T) {
 	hopeless.Store(true)
 	_, err := h.try(thing("Name: a, Value: 2"))
 	wantError[*deployment.RolledBackError](t, err, "not authorized")
-	h.got("Update thing-of-a 2", "Update thing-of-a 2", "Update thing-of-a 2", "Update thing-of-a 1")
+	h.got("Update thing-of-a 2", "Update thing-of-a 1") // No grant is new, so the failure is final.
 }
 
 // expiring gives a run credentials that say when they end.

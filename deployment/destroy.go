@@ -63,7 +63,7 @@ func (all removals) stage(do func(*stackRemoval) error) error {
 
 func (r *stackRemoval) failOn(err error) error {
 	if err != nil {
-		r.report.Err = err
+		r.report.Err = exported(err)
 		r.report.Outcome = Failed
 	}
 	return err

@@ -50,5 +50,6 @@ func MayExplain(err error) bool {
 	if verdict, ok := errors.AsType[Verdict](err); ok {
 		return verdict.GrantMayExplain()
 	}
-	return awsx.Refusal(err)
+	unknownOperation := awsx.Is(err, "InvalidAction", "UnknownOperationException", "UnsupportedActionException", "NotImplemented", "SandboxUnsupported")
+	return awsx.Refusal(err) && !unknownOperation
 }

@@ -31,7 +31,7 @@ func TestContractOnSandbox(t *testing.T) {
 // onSandbox gives a test an account of its own, in which slow changes take time and nothing may be left.
 func onSandbox(t *testing.T) *world {
 	t.Parallel()
-	server := testkit.StartWith(t, sandbox.Options{Settle: 10 * time.Millisecond})
+	server := testkit.StartWith(t, sandbox.Options{Settle: settle})
 	t.Cleanup(func() {
 		if left := server.Inventory(); len(left) > 0 && !t.Failed() {
 			t.Errorf("left behind: %v", left)

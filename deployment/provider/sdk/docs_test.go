@@ -60,7 +60,7 @@ func coverage(t *testing.T) string {
 			}
 		}
 		if all[typeName].NoImport {
-			exceptions = append(exceptions, "No import.")
+			exceptions = append(exceptions, "No ID.")
 		}
 		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", strings.TrimPrefix(typeName, "AWS::"), served, list(unserved), strings.Join(exceptions, " "))
 	}

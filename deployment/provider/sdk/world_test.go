@@ -24,7 +24,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/scheduler"
 
-	"github.com/unfold/unfold/deployment/internal/grants"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
@@ -40,6 +39,8 @@ type world struct {
 	stack   string
 	made    map[string]provider.Result
 	account string
+	// spread is how long a new role takes to be usable.
+	spread time.Duration
 	// lag is how long a change may take to show, and swept, if set, is told of what could not be cleaned up. Both are for a real account.
 	lag   time.Duration
 	swept func(left string)
@@ -51,10 +52,14 @@ type world struct {
 	kill   func()
 }
 
+// settle is how long slow changes take in most tests.
+const settle = 10 * time.Millisecond
+
 func newWorld(t *testing.T, server *testkit.Server) *world {
 	w := &world{t: t, ctx: context.Background(), server: server, stack: "s" + newToken()[:8], made: map[string]provider.Result{}, account: testkit.Account}
 	cfg := server.Config.Copy()
 	cfg.HTTPClient = w
+	w.spread = settle
 	w.aws = awsx.FromConfig(cfg).Hurried(100)
 	return w
 }
@@ -70,7 +75,11 @@ func isRead(operation string) bool {
 }
 
 func (w *world) Do(r *http.Request) (*http.Response, error) {
-	reply, err := w.server.Config.HTTPClient.Do(r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	// A call that has left arrives before whatever follows a kill, as it would before the next process started.
+	reply, err := w.server.Config.HTTPClient.Do(r.WithContext(context.WithoutCancel(r.Context())))
 	if err != nil || isRead(awsmiddleware.GetOperationName(r.Context())) {
 		return reply, err
 	}
@@ -285,8 +294,8 @@ func (w *world) fixture(name string) provider.Result {
 	}
 	load(w.t, "fixtures.yaml", &file)
 	made := w.declare(file.All[name].Type, name, file.All[name].Properties).create()
-	if w.lag > 0 && strings.HasPrefix(made.Type, "AWS::IAM::") { // The engine, which would retry, is not here.
-		w.check(name, w.aws.Sleep(w.ctx, grants.Spread))
+	if strings.HasPrefix(made.Type, "AWS::IAM::") { // The engine, which would retry, is not here.
+		time.Sleep(w.spread)
 	}
 	return made.Current
 }

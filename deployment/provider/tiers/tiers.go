@@ -14,6 +14,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider/bridge"
 	"github.com/unfold/unfold/deployment/provider/cloudcontrol"
 	"github.com/unfold/unfold/deployment/provider/custom"
+	"github.com/unfold/unfold/deployment/provider/internal/frozen"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
 	"github.com/unfold/unfold/deployment/provider/internal/snapshot"
@@ -161,6 +162,8 @@ func (s *Set) Of(_ context.Context, typeName string, tier provider.Tier) (provid
 		return p, nil
 	}
 	switch tier {
+	case frozen.Tier:
+		return frozen.New(s.planner(typeName, provider.Bridge)), nil
 	case provider.CloudControl:
 		return snapshot.Wrap(typeName, cloudcontrol.New(s.planner(typeName, tier))), nil
 	case provider.Bridge:
