@@ -14,11 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/synthesis/internal/lookup"
 )
 
@@ -259,17 +258,10 @@ func (r *run) lookUp(ctx context.Context, missing []missingContext) error {
 	if err != nil {
 		return fmt.Errorf("the app needs the context %s: %w", missing[0].Key, err)
 	}
-	answers, failures := make([]json.RawMessage, len(missing)), make([]error, len(missing))
-	var g errgroup.Group
-	g.SetLimit(8)
-	for i, m := range missing {
-		g.Go(func() error {
-			r.Events.Infof("", "looking up %s", m.Key)
-			answers[i], failures[i] = lookup.Answer(ctx, session, r.Events, m.Provider, m.Props)
-			return nil
-		})
-	}
-	_ = g.Wait()
+	answers, failures := parallel.Map(8, missing, func(m missingContext) (json.RawMessage, error) {
+		r.Events.Infof("", "looking up %s", m.Key)
+		return lookup.Answer(ctx, session, r.Events, m.Provider, m.Props)
+	})
 	found := map[string]json.RawMessage{}
 	for i, m := range missing {
 		if failures[i] == nil {

@@ -11,10 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/build"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/template"
 )
 
@@ -56,18 +55,14 @@ func (f *templateFile) buildSources(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(max(4, runtime.NumCPU())) // An install mostly waits for the network.
-	for _, job := range jobs {
-		group.Go(func() error {
-			var files *archive.Source
-			if files, job.err = builder.Build(ctx, job.spec, job.need.Method); job.err == nil {
-				job.asset, job.err = f.builtAsset(job, files)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait()
+	limit := max(4, runtime.NumCPU()) // An install mostly waits for the network.
+	parallel.Limited(limit, jobs, func(job *buildJob) error {
+		var files *archive.Source
+		if files, job.err = builder.Build(ctx, job.spec, job.need.Method); job.err == nil {
+			job.asset, job.err = f.builtAsset(job, files)
+		}
+		return job.err
+	})
 	var failures []error
 	for _, job := range jobs {
 		failures = append(failures, f.finishBuild(job))

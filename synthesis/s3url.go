@@ -2,7 +2,6 @@ package synthesis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/unfold/unfold/internal/awsx"
@@ -68,10 +66,7 @@ func S3Fetch(session *awsx.Session) Fetch {
 		if l.version != "" {
 			in.VersionId = aws.String(l.version)
 		}
-		out, err := awsx.S3(session.InRegion(l.region)).GetObject(ctx, in)
-		if region := bucketRegion(err); region != "" {
-			out, err = awsx.S3(session.InRegion(region)).GetObject(ctx, in)
-		}
+		out, err := awsx.GetObject(ctx, session.InRegion(l.region), in)
 		if err != nil {
 			return nil, err
 		}
@@ -105,12 +100,4 @@ func follow(ctx context.Context, client s3.HTTPClient, presigned string) ([]byte
 		return nil, fmt.Errorf("S3 answered %s to its pre-signed URL, which may have expired", reply.Status)
 	}
 	return readTemplate(reply.Body)
-}
-
-// bucketRegion returns the region to which S3 redirects a failed call, if it does.
-func bucketRegion(err error) string {
-	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
-		return reply.Response.Header.Get("X-Amz-Bucket-Region")
-	}
-	return ""
 }

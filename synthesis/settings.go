@@ -1,7 +1,6 @@
 package synthesis
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rogpeppe/go-internal/robustio"
 
+	"github.com/unfold/unfold/internal/jsontext"
 	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/template"
 )
@@ -93,11 +93,9 @@ func saveContext(path string, answers map[string]json.RawMessage) error {
 
 // mustJSON is for values that always have a JSON form.
 func mustJSON(v any) json.RawMessage {
-	var b bytes.Buffer
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	if err := e.Encode(v); err != nil {
+	text, err := jsontext.Marshal(v)
+	if err != nil {
 		panic(err)
 	}
-	return bytes.TrimSpace(b.Bytes())
+	return text
 }

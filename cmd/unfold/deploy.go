@@ -76,6 +76,7 @@ func (p *program) deployWith(c *cli.Context, adjust func(*deployment.Options)) e
 	return err
 }
 
+// writeFile writes in place, since the path may be a link, a pipe or /dev/stdout.
 func writeFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err

@@ -36,7 +36,7 @@ type recordedStack struct {
 
 func summary(r *state.Record) recordedStack {
 	return recordedStack{r.Name, r.Account, r.Region, r.Status(), len(r.Sorted(state.Live)), len(r.Sorted(state.Retained)), r.Operation, r.Updated, r.UpdatedBy,
-		string(r.Outcome), r.Principal, r.Digest}
+		r.Outcome, r.Principal, r.Digest}
 }
 
 // recordedResource is a resource with its secrets masked, in JSON.

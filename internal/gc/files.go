@@ -18,20 +18,18 @@ import (
 const fileBatch = 1000
 
 func (s Stores) files(ctx context.Context) (files []Asset, err error) {
-	for pages := s3.NewListObjectsV2Paginator(awsx.S3(s.Session), &s3.ListObjectsV2Input{Bucket: &s.Name, ExpectedBucketOwner: &s.Account}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if awsx.Is(err, "NoSuchBucket") {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
+	pages := s3.NewListObjectsV2Paginator(awsx.S3(s.Session), &s3.ListObjectsV2Input{Bucket: &s.Name, ExpectedBucketOwner: &s.Account})
+	err = awsx.EachPage(ctx, pages, func(page *s3.ListObjectsV2Output) {
 		for _, object := range page.Contents {
 			if key := aws.ToString(object.Key); !strings.HasPrefix(key, "gc/") {
 				files = append(files, Asset{File, key, aws.ToInt64(object.Size), aws.ToTime(object.LastModified)})
 			}
 		}
+	})
+	if awsx.Is(err, "NoSuchBucket") {
+		return nil, nil
 	}
-	return files, nil
+	return files, err
 }
 
 func (s Stores) deleteFiles(ctx context.Context, batch []Asset) ([]Asset, error) {

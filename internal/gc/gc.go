@@ -114,7 +114,7 @@ func (c *Collector) Delete(ctx context.Context, approved []Asset) ([]Asset, erro
 	for deadline := time.Now().Add(c.LockTimeout); ; {
 		deleted, err := c.deleteBehindGate(ctx, approved)
 		_, busy := errors.AsType[*state.LockedError](err)
-		if !(busy || errors.Is(err, ErrCollecting)) || time.Now().After(deadline) {
+		if (!busy && !errors.Is(err, ErrCollecting)) || time.Now().After(deadline) {
 			return deleted, err
 		}
 		if err := c.Stores.Session.Sleep(ctx, time.Second); err != nil {

@@ -48,21 +48,19 @@ func (i image) assets() (assets []Asset) {
 func (s Stores) ecr() *ecr.Client { return awsx.Client(s.Session, ecr.NewFromConfig) }
 
 func (s Stores) images(ctx context.Context) (images []image, err error) {
-	for pages := ecr.NewDescribeImagesPaginator(s.ecr(), &ecr.DescribeImagesInput{RepositoryName: &s.Name}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if awsx.Is(err, "RepositoryNotFoundException") {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
+	pages := ecr.NewDescribeImagesPaginator(s.ecr(), &ecr.DescribeImagesInput{RepositoryName: &s.Name})
+	err = awsx.EachPage(ctx, pages, func(page *ecr.DescribeImagesOutput) {
 		for _, detail := range page.ImageDetails {
 			images = append(images, image{
 				digest: aws.ToString(detail.ImageDigest), tags: detail.ImageTags, isIndex: slices.Contains(indexTypes, aws.ToString(detail.ImageManifestMediaType)),
 				template: Asset{Kind: Image, Bytes: aws.ToInt64(detail.ImageSizeInBytes), Published: aws.ToTime(detail.ImagePushedAt)},
 			})
 		}
+	})
+	if awsx.Is(err, "RepositoryNotFoundException") {
+		return nil, nil
 	}
-	return images, nil
+	return images, err
 }
 
 // unusedImages spares the images whose digests are in use, and those that an index which stays lists.

@@ -15,9 +15,9 @@ import (
 	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -74,30 +74,22 @@ func (set hashSet) addRecords(ctx context.Context, stacks state.Stacks) error {
 // addEach reads a text for each item, side by side, and adds them all.
 func addEach[T any](set hashSet, items []T, read func(T) (string, error)) error {
 	var mu sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(8)
-	for _, item := range items {
-		group.Go(func() error {
-			text, err := read(item)
-			mu.Lock()
-			defer mu.Unlock()
-			set.addText([]byte(text))
-			return err
-		})
-	}
-	return group.Wait()
+	return parallel.First(parallel.Limited(8, items, func(item T) error {
+		text, err := read(item)
+		mu.Lock()
+		defer mu.Unlock()
+		set.addText([]byte(text))
+		return err
+	}))
 }
 
 // addCloudFormationStacks adds what CloudFormation's stacks name, since one that was ejected keeps its assets in our stores.
 func (set hashSet) addCloudFormationStacks(ctx context.Context, session *awsx.Session) error {
 	client := awsx.Client(session, cloudformation.NewFromConfig)
 	var stacks []cfntypes.Stack
-	for pages := cloudformation.NewDescribeStacksPaginator(client, &cloudformation.DescribeStacksInput{}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return fmt.Errorf("nothing is deleted while CloudFormation's stacks cannot be listed: %w", err)
-		}
-		stacks = append(stacks, page.Stacks...)
+	pages := cloudformation.NewDescribeStacksPaginator(client, &cloudformation.DescribeStacksInput{})
+	if err := awsx.EachPage(ctx, pages, func(page *cloudformation.DescribeStacksOutput) { stacks = append(stacks, page.Stacks...) }); err != nil {
+		return fmt.Errorf("nothing is deleted while CloudFormation's stacks cannot be listed: %w", err)
 	}
 	return addEach(set, stacks, func(stack cfntypes.Stack) (string, error) {
 		if stack.StackStatus == cfntypes.StackStatusReviewInProgress || stack.StackStatus == cfntypes.StackStatusDeleteComplete {
@@ -142,12 +134,9 @@ func (set hashSet) addNamedByTemplates(ctx context.Context, stores Stores, files
 func (set hashSet) addFunctionImages(ctx context.Context, session *awsx.Session) error {
 	client := awsx.Client(session, lambda.NewFromConfig)
 	var versions []lambdatypes.FunctionConfiguration
-	for pages := lambda.NewListFunctionsPaginator(client, &lambda.ListFunctionsInput{FunctionVersion: lambdatypes.FunctionVersionAll}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return fmt.Errorf("nothing is deleted while the functions cannot be listed: %w", err)
-		}
-		versions = append(versions, page.Functions...)
+	pages := lambda.NewListFunctionsPaginator(client, &lambda.ListFunctionsInput{FunctionVersion: lambdatypes.FunctionVersionAll})
+	if err := awsx.EachPage(ctx, pages, func(page *lambda.ListFunctionsOutput) { versions = append(versions, page.Functions...) }); err != nil {
+		return fmt.Errorf("nothing is deleted while the functions cannot be listed: %w", err)
 	}
 	return addEach(set, versions, func(version lambdatypes.FunctionConfiguration) (string, error) {
 		if version.PackageType != lambdatypes.PackageTypeImage {

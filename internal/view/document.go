@@ -2,7 +2,6 @@ package view
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/jsontext"
 	"github.com/unfold/unfold/internal/redact"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
@@ -192,16 +192,15 @@ func masked(changes []analyzer.Change, secrets *redact.Secrets) []Change {
 
 // JSON returns v indented, or on one line.
 func JSON(v any, indent bool) []byte {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
+	step := ""
 	if indent {
-		enc.SetIndent("", "  ")
+		step = "  "
 	}
-	if err := enc.Encode(v); err != nil {
+	text, err := jsontext.Indent(v, step)
+	if err != nil {
 		return JSON(err.Error(), false)
 	}
-	return EscapeJSON(buf.Bytes())
+	return EscapeJSON(append(text, '\n'))
 }
 
 // EscapeJSON escapes the characters that JSON allows in a string and a terminal would act on.

@@ -120,21 +120,9 @@ func only[T any](matches []T, what string) (one T, err error) {
 	return one, fmt.Errorf("more than one %s matches (%d): narrow the lookup", what, len(matches))
 }
 
-type paginator[Page, Options any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*Options)) (*Page, error)
-}
-
-func collect[Page, Options, T any](ctx context.Context, p paginator[Page, Options], items func(*Page) []T) ([]T, error) {
-	var all []T
-	for p.HasMorePages() {
-		page, err := p.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items(page)...)
-	}
-	return all, nil
+func collect[Page, Options, T any](ctx context.Context, pages awsx.Pager[Page, Options], items func(Page) []T) (all []T, err error) {
+	err = awsx.EachPage(ctx, pages, func(page Page) { all = append(all, items(page)...) })
+	return all, err
 }
 
 func parameter(ctx context.Context, s *awsx.Session, q query) (any, error) {
