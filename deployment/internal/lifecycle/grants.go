@@ -97,7 +97,7 @@ func isFresh(grant, at time.Time) bool { return !grant.IsZero() && at.Sub(grant)
 // retry repeats a call for as long as its refusal may be due to a grant that has yet to spread. With no fresh grant behind it, it fails at once.
 func (g *freshGrants) retry(ctx context.Context, r *provider.Request, res *state.Resource, call func() error) error {
 	var slept time.Duration
-	for pause := 500 * time.Millisecond; ; pause = min(pause*3/2, 5*time.Second) {
+	for {
 		began := time.Now()
 		err := call()
 		if err == nil || !grants.MayExplain(err) || !isFresh(g.lastBehind(res), began) || slept >= grants.Patience {
@@ -106,6 +106,7 @@ func (g *freshGrants) retry(ctx context.Context, r *provider.Request, res *state
 		if slept == 0 {
 			r.Waiting("a new role or policy to be seen")
 		}
+		pause := max(500*time.Millisecond, slept/10)
 		if r.AWS.Sleep(ctx, pause) != nil {
 			return err
 		}
