@@ -28,7 +28,7 @@ type Writer struct {
 	lock *Lock
 	ctx  context.Context
 
-	io    sync.Mutex // held across a write of a page or the record
+	io    parallel.Mutex // held across a write of a page or the record
 	etag  ETag
 	pages int
 	spent sync.WaitGroup // removes pages that a save has folded in
