@@ -32,6 +32,7 @@ func (a *approval) planned(ctx context.Context, reports []*deployment.Report) er
 	p := a.program
 	if p.json {
 		p.result("digest", cmp.Or(a.flags.String("plan-digest"), deployment.Digest(reports, p.secrets)), nil)
+		p.recallPaths(ctx, a.deployer, reports)
 	}
 	p.warnOfTwins(reports)
 	changes := false

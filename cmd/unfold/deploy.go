@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -112,12 +113,34 @@ func (p *program) diff(c *cli.Context) error {
 		p.out.Printf("Plan digest: %s\n", digest)
 	})
 	if approved := c.String("plan-digest"); approved != "" && approved != digest {
-		return usagef("the plan's digest is %s, not the approved %s", digest, approved)
+		applied, err := hasApplied(c.Context, d, reports, approved)
+		if err != nil {
+			return err
+		}
+		if !applied {
+			return usagef("the plan's digest is %s, not the approved %s", digest, approved)
+		}
+		p.result("digest", approved, nil)
+		p.events.Infof("", "the plan %s has been applied already", approved)
 	}
 	if c.Bool("fail") && slices.ContainsFunc(shown, func(s view.Stack) bool { return !s.Empty() }) {
 		return errChanges
 	}
 	return nil
+}
+
+// hasApplied reports whether an earlier deploy applied a digest, and left nothing to do.
+func hasApplied(ctx context.Context, d *deployment.Deployer, reports []*deployment.Report, digest string) (bool, error) {
+	if slices.ContainsFunc(reports, func(r *deployment.Report) bool { return !r.Plan.Empty() }) {
+		return false, nil
+	}
+	for _, r := range reports {
+		record, err := d.Read(ctx, r.Target)
+		if err != nil || record.Digest == digest {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func (p *program) publishAssets(c *cli.Context) error {

@@ -2,10 +2,13 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/construct"
 	"github.com/unfold/unfold/internal/view"
 	"github.com/unfold/unfold/synthesis"
 )
@@ -21,12 +24,16 @@ func (p *program) chosenFor(r *deployment.Report) *synthesis.Stack {
 }
 
 // describe turns reports into what may be shown, with what the chosen stacks know of their sources.
-// If d is not nil, it is used to read the packaged definitions that the plans replace.
+// If d is not nil, it is used to read the packaged definitions that the plans replace, and the names of what they remove.
 func (p *program) describe(c *cli.Context, d *deployment.Deployer, reports []*deployment.Report) []view.Stack {
 	twins := twinsIn(reports)
+	if d != nil {
+		p.recallPaths(c.Context, d, reports)
+	}
 	return view.DescribeFrom(reports, p.secrets, func(i int) view.Origin {
-		origin := view.Origin{Twins: twins, Verbose: c.Bool("verbose")}
+		origin := view.Origin{Twins: twins, RecordedPaths: p.recordedPaths, Verbose: c.Bool("verbose")}
 		r := reports[i]
+		origin.ID = r.Name
 		stack := p.chosenFor(r)
 		if stack == nil {
 			return origin
@@ -49,6 +56,32 @@ func (p *program) describe(c *cli.Context, d *deployment.Deployer, reports []*de
 		}
 		return origin
 	})
+}
+
+// recallPaths notes the construct paths of the resources that the plans remove. Only state
+// has them, and only until the plans are applied.
+func (p *program) recallPaths(ctx context.Context, d *deployment.Deployer, reports []*deployment.Report) {
+	for _, r := range reports {
+		if r.Plan == nil {
+			continue
+		}
+		var types []string
+		for step := range r.Plan.All() {
+			if step.Removes() && !slices.Contains(types, step.Type) {
+				types = append(types, step.Type)
+			}
+		}
+		if len(types) == 0 {
+			continue
+		}
+		record, err := d.Read(ctx, r.Target)
+		if err != nil {
+			continue // The plan then shows addresses.
+		}
+		for _, res := range construct.Recorded(record, types...) {
+			p.recordedPaths[record.Live(res.Address).Token] = res.Path
+		}
+	}
 }
 
 func (p *program) summarise(c *cli.Context, reports []*deployment.Report) {

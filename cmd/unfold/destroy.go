@@ -9,12 +9,16 @@ import (
 )
 
 func (p *program) destroy(c *cli.Context) error {
+	var d *deployment.Deployer
 	d, err := p.deployer(c, c.String("output"), func(opts *deployment.Options) {
-		opts.Confirm = func(_ context.Context, reports []*deployment.Report) error {
+		opts.Confirm = func(ctx context.Context, reports []*deployment.Report) error {
+			if p.json {
+				p.recallPaths(ctx, d, reports)
+			}
 			if c.Bool("force") {
 				return nil
 			}
-			return p.confirm(c, "this destroys "+placesOf(reports), func() { p.log.Plan(p.describe(c, nil, reports)) })
+			return p.confirm(c, "this destroys "+placesOf(reports), func() { p.log.Plan(p.describe(c, d, reports)) })
 		}
 	})
 	if err != nil {
@@ -26,7 +30,7 @@ func (p *program) destroy(c *cli.Context) error {
 	}
 	reports, err := d.Destroy(c.Context, targets, c.Bool("dry-run"))
 	if c.Bool("dry-run") && err == nil {
-		shown := p.describe(c, nil, reports)
+		shown := p.describe(c, d, reports)
 		p.result("stacks", shown, func() { p.out.Plan(shown) })
 	} else {
 		p.summarise(c, reports)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,7 +27,7 @@ type recordedStack struct {
 	Operation string       `json:"operation"`
 	Updated   time.Time    `json:"updated"`
 	UpdatedBy string       `json:"updatedBy"`
-	// Outcome is empty for a version that its run went on from, or was killed after.
+	// Outcome is how the last run ended, where that is known.
 	Outcome   string `json:"outcome,omitempty"`
 	Principal string `json:"principal,omitempty"`
 	Digest    string `json:"digest,omitempty"`
@@ -217,57 +216,5 @@ func (p *program) stateOutputs(c *cli.Context) error {
 		return usagef("%s has no output %s", c.Args().First(), name)
 	}
 	p.result("outputs", map[string]string{name: value}, func() { p.out.Printf("%s\n", value) })
-	return nil
-}
-
-func (p *program) stateHistory(c *cli.Context) error {
-	d, target, err := p.oneStack(c, 1, 1)
-	if err != nil {
-		return err
-	}
-	stacks, err := d.State(c.Context, target)
-	if err != nil {
-		return err
-	}
-	if version := c.String("restore"); version != "" {
-		where := deployment.Target{Name: target.Name, Account: stacks.Account, Region: stacks.Region}
-		err := p.confirm(c, fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later changes", placeOf(where), version), nil)
-		if err == nil {
-			err = d.Restore(c.Context, target, version)
-		}
-		if err == nil {
-			p.result("restored", version, func() {
-				p.out.Printf("restored version %s; `unfold deploy --refresh` finds what has gone since\n", version)
-			})
-		}
-		return err
-	}
-	revisions, err := stacks.History(c.Context, target.Name, c.Int("limit"))
-	if err != nil {
-		return err
-	}
-	if len(revisions) == 0 {
-		return usagef("%s has no history in account %s, region %s", target.Name, stacks.Account, stacks.Region)
-	}
-	type version struct {
-		Version  string         `json:"version"`
-		Modified time.Time      `json:"modified"`
-		Stack    *recordedStack `json:"stack"` // null if it cannot be read
-	}
-	var list []version
-	var rows [][]string
-	for _, rev := range revisions {
-		v := version{Version: rev.Version, Modified: rev.Modified}
-		row := []string{"", "unreadable", "", "", "", ""}
-		if rev.Record != nil {
-			s := summary(rev.Record)
-			v.Stack = &s
-			row = []string{s.Operation, string(s.Status), strconv.Itoa(s.Resources), cmp.Or(s.Outcome, "-"), s.UpdatedBy, cmp.Or(s.Principal, "-")}
-		}
-		list, rows = append(list, v), append(rows, append([]string{rev.Version, rev.Modified.Format(time.RFC3339)}, row...))
-	}
-	p.result("versions", list, func() {
-		p.out.Table([]string{"VERSION", "WRITTEN", "OPERATION", "STATUS", "RESOURCES", "OUTCOME", "BY", "PRINCIPAL"}, rows)
-	})
 	return nil
 }

@@ -50,6 +50,8 @@ type program struct {
 	names    *synthesis.Assembly
 	namesErr error
 	chosen   []*synthesis.Stack
+	// recordedPaths holds, by token, the construct paths of the resources that plans remove.
+	recordedPaths map[string]string
 
 	aws *awsx.Session
 	// closers run when the command or the round ends, and lasting only when the command does.
@@ -57,7 +59,8 @@ type program struct {
 }
 
 func run(ctx context.Context, args []string) int {
-	p := &program{secrets: &redact.Secrets{}, fields: map[string]any{}, stdout: &checkedWriter{file: os.Stdout, name: "its output"}}
+	p := &program{secrets: &redact.Secrets{}, fields: map[string]any{}, recordedPaths: map[string]string{},
+		stdout: &checkedWriter{file: os.Stdout, name: "its output"}}
 	p.out = view.NewScreen(os.Stdout, p.secrets)
 	p.out.Writer = p.stdout
 	p.errors = view.NewScreen(os.Stderr, p.secrets)

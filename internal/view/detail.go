@@ -19,6 +19,8 @@ type Origin struct {
 	// ID is the stack's own construct path, and ConstructPaths holds its resources' by logical ID.
 	ID             string
 	ConstructPaths map[string]string
+	// RecordedPaths holds, by token, the construct paths that state has for the resources that are to go.
+	RecordedPaths map[string]string
 	// AssetSource names the folder or the file of the asset that a text mentions.
 	AssetSource func(text string) (source string, found bool)
 	// ReadNew returns a file that is about to be published, and ReadOld one that was.
@@ -45,7 +47,11 @@ type describer struct {
 }
 
 // constructPath returns the path of the construct that made a resource of a plan, or "".
-func (d *describer) constructPath(plan *analyzer.Plan, address state.Address) string {
+func (d *describer) constructPath(plan *analyzer.Plan, s *analyzer.Step) string {
+	if s.Removes() && s.Prior != nil && d.origin.RecordedPaths[s.Prior.Token] != "" {
+		return d.origin.RecordedPaths[s.Prior.Token]
+	}
+	address := s.Address
 	if path, _ := plan.Source.Get("Resources", address.LogicalID, "Metadata", "aws:cdk:path").Scalar(); path != "" {
 		return path
 	}
@@ -58,6 +64,10 @@ func (d *describer) constructPath(plan *analyzer.Plan, address state.Address) st
 // shortPath drops from a construct path the stack, and the last part where that says nothing.
 func (o Origin) shortPath(full string) string {
 	short := strings.TrimPrefix(full, o.ID+"/")
+	// The CDK puts a nested stack's own resource beside its construct, under a long name.
+	if construct, _, isNested := strings.Cut(short, ".NestedStack/"); isNested && strings.HasSuffix(short, ".NestedStackResource") {
+		return construct
+	}
 	return strings.TrimSuffix(strings.TrimSuffix(short, "/Resource"), "/Default")
 }
 

@@ -134,7 +134,7 @@ func (s *Stack) add(plan *analyzer.Plan, prefix string, d *describer) {
 		s.OutputChanges = append(s.OutputChanges, c)
 	}
 	for _, step := range plan.Steps {
-		d.names[step.Address] = d.origin.shortPath(d.constructPath(plan, step.Address))
+		d.names[step.Address] = d.origin.shortPath(d.constructPath(plan, step))
 	}
 	for _, step := range plan.Steps {
 		if step.Action == analyzer.Keep {
@@ -173,7 +173,7 @@ func (d *describer) describeStep(plan *analyzer.Plan, s *analyzer.Step) Step {
 	if s.Nested != nil {
 		step.Deferred = s.Nested.Deferred
 	}
-	step.ConstructPath = d.constructPath(plan, s.Address)
+	step.ConstructPath = d.constructPath(plan, s)
 	if s.Removes() && s.Prior != nil {
 		step.Twins = d.origin.Twins[s.Prior.Token]
 	}
