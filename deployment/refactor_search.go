@@ -136,7 +136,7 @@ func (s *stackDeployment) planDespiteFaults(ctx context.Context) error {
 
 // match adds the moves that the last plans show, and reports whether there were any.
 func (g *moveGroup) match(choices []refactor.Choice) bool {
-	result := refactor.Match(g.plans, choices)
+	result := refactor.Match(g.plans, choices, g.moves)
 	g.ambiguous = result.Ambiguous
 	if len(result.Moves) == 0 {
 		result.Moves = refactor.NestedStacks(g.plans, g.moves)

@@ -91,7 +91,7 @@ func twinsIn(reports []*deployment.Report) map[string][]string {
 	}
 	twins := map[string][]string{}
 	for _, together := range plans {
-		result := refactor.Match(together, nil)
+		result := refactor.Match(together, nil, nil)
 		for _, move := range result.Moves {
 			twins[move.Resource.Token] = []string{move.To.String()}
 		}

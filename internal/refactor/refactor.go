@@ -71,13 +71,16 @@ type Result struct {
 	Ambiguous []Twins
 }
 
-// Match compares the plans of some stacks in one account and region, by their names.
-func Match(plans map[string]*analyzer.Plan, choices []Choice) Result {
+// Match compares the plans of some stacks in one account and region, by their names. moved
+// holds the moves that earlier plans showed, and that these take as made.
+func Match(plans map[string]*analyzer.Plan, choices []Choice, moved []Move) Result {
 	m := newMatcher(plans)
 	result := Result{Moves: m.takeovers}
 	for _, choice := range choices {
 		result.Moves = append(result.Moves, m.obey(choice)...)
 	}
+	known := slices.Concat(moved, result.Moves)
+	m.leaving = slices.DeleteFunc(m.leaving, func(e *entry) bool { return isSuperseded(e.step.Prior, known) })
 	for _, class := range m.classes() {
 		if moves := m.pairUp(class); len(moves) > 0 {
 			result.Moves = append(result.Moves, moves...)
