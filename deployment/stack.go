@@ -125,7 +125,18 @@ func (s *stackDeployment) readWith(ctx context.Context, read func(context.Contex
 	}
 	loader.MaskRecorded(s.seen.Record, s.deployer.opts.Secrets)
 	s.peer.formerExports = exports.Of(s.seen.Frames)
-	return nil
+	return s.followOrigin()
+}
+
+// followOrigin keeps the assets of a stack that came from CloudFormation where they were.
+func (s *stackDeployment) followOrigin() (err error) {
+	if s.seen.Origin == nil {
+		return nil
+	}
+	if s.source, err = s.source.WithOrigin(s.seen.Origin); err == nil {
+		s.env.publisher.Add(s.source)
+	}
+	return err
 }
 
 // open reads the state under the lock. A run of one stack takes its first read for good, where that is safe.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unfold/unfold/deployment/internal/calls"
 	"github.com/unfold/unfold/deployment/internal/failure"
+	"github.com/unfold/unfold/deployment/internal/handover"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
@@ -29,14 +30,8 @@ func (s *LockedStack) Import(ctx context.Context, address state.Address, typeNam
 	// Until a template says otherwise, a destroy leaves what we did not make.
 	res := adopt(&state.Resource{Token: state.NewToken(), Address: address, Type: typeName, Tier: server.Tier, ID: id,
 		Imported: true, DeletionPolicy: template.PolicyRetain, UpdateReplacePolicy: template.PolicyRetain}).Put[0]
-	c, err := o.request(ctx, res, calls.SecretsIfReadable, stepOptions{})
+	c, result, err := s.readImported(ctx, res)
 	if err != nil {
-		return nil, err
-	}
-	result, err := c.Provider.Read(s.Calls(ctx), c.Request)
-	if errors.Is(err, provider.ErrNotFound) {
-		return nil, failure.Refuse("there is no %s with the identifier %q in account %s, region %s", typeName, id, o.identity.Account, o.identity.Region)
-	} else if err != nil {
 		return nil, err
 	}
 	res = c.WithResult(res, result)
@@ -53,6 +48,37 @@ func (s *LockedStack) Import(ctx context.Context, address state.Address, typeNam
 		record.Apply(forget(retained...))
 		record.Apply(adopt(res))
 	})
+}
+
+// readImported finds a resource by its Cloud Control identifier, or by CloudFormation's physical ID.
+func (s *LockedStack) readImported(ctx context.Context, res *state.Resource) (*calls.Call, provider.Result, error) {
+	o := s.operator
+	c, err := o.request(ctx, res, calls.SecretsIfReadable, stepOptions{})
+	if err != nil {
+		return nil, provider.Result{}, err
+	}
+	if knownByTargets(res.Type) {
+		if res.Type == "AWS::Route53::RecordSetGroup" && !strings.Contains(res.ID, "|") {
+			return nil, provider.Result{}, failure.Refuse("give a group of records as NAME|HostedZoneId")
+		}
+		s.Reporter.Warnf("AWS keeps no ID for an %s, so it was not looked for: the next deploy takes it over if it is as the template says", res.Type)
+		name, _, _ := strings.Cut(res.ID, "|")
+		return c, provider.Result{ID: res.ID, Ref: name, Attrs: map[string]any{"Id": name}}, nil
+	}
+	result, err := c.Provider.Read(s.Calls(ctx), c.Request)
+	if err != nil && !failure.Inconclusive(err) && !awsx.Denied(err) {
+		derived, _ := handover.Identifiers(s.Calls(ctx), o.providers.Env, res.Type, res.ID, nil) // The first failure is the one to report.
+		for _, id := range slices.DeleteFunc(derived, func(id string) bool { return id == res.ID || strings.HasPrefix(res.ID, "arn:") }) {
+			c.Request.Current.ID = id
+			if found, failed := c.Provider.Read(s.Calls(ctx), c.Request); failed == nil {
+				return c, found, nil
+			}
+		}
+	}
+	if errors.Is(err, provider.ErrNotFound) {
+		err = failure.Refuse("there is no %s with the identifier %q in account %s, region %s", res.Type, res.ID, o.identity.Account, o.identity.Region)
+	}
+	return c, result, err
 }
 
 // checkUnowned refuses a resource that some stack has. It returns the tokens under which this stack has it as retained.
@@ -72,7 +98,7 @@ func (s *LockedStack) checkUnowned(ctx context.Context, res *state.Resource) (re
 // mark puts this stack's mark on a resource that Read has just returned, so that a stack that once retained it cannot take it back.
 func (s *LockedStack) mark(ctx context.Context, c *calls.Call, res *state.Resource, read provider.Result) (*state.Resource, error) {
 	owner, ok := c.Provider.(provider.Owner)
-	if !ok {
+	if !ok || knownByTargets(res.Type) {
 		return res, nil
 	}
 	c.Request.Current = read

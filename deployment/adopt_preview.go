@@ -1,0 +1,94 @@
+package deployment
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+func (a *adoption) secrets() *loader.Secrets {
+	if a.app != nil {
+		return a.app.secrets
+	}
+	return loader.NewSecrets(a.deployer.opts.Secrets)
+}
+
+// preview fits the record to the project, and plans the project's first deploy against it.
+func (a *adoption) preview(ctx context.Context) error {
+	app := a.app
+	record := a.found.Record
+	record.Protected = app.stack.TerminationProtection
+	for _, first := range app.stack.DependsOn {
+		record.DependsOn = append(record.DependsOn, first.Name)
+	}
+	var deployed []any
+	for _, res := range record.Sorted() {
+		deployed = append(deployed, res.Properties)
+	}
+	objects, err := app.source.MatchObjects(ctx, a.env.session, deployed)
+	if err != nil {
+		return err
+	}
+	if len(objects) > 0 {
+		record.Origin = &state.Origin{CDKStores: record.Origin != nil && record.Origin.CDKStores, Objects: objects}
+	}
+	app.seen = &state.Snapshot{Record: record}
+	if err := app.followOrigin(); err != nil {
+		return err
+	}
+	planner := app.newPlanner(record)
+	if err := app.plan(ctx, planner); err != nil {
+		return err
+	}
+	for takeTemplates(record, state.Root, app.report.Plan) { // A parent's turn comes once its nested stacks show no change.
+		if err := app.plan(ctx, planner); err != nil {
+			return err
+		}
+	}
+	app.report.Outcome = Planned
+	if app.report.Plan.Empty() {
+		app.report.Outcome = Unchanged
+	}
+	a.report.FirstDeploy = app.report
+	return nil
+}
+
+// takeTemplates records the project's own template for each stack where that gives the same
+// resources as CloudFormation's. The two still differ in what sets no property, such as the
+// Metadata that the SAM CLI adds, and the first diff would show that. It reports whether it took any.
+func takeTemplates(record *state.Record, path state.Path, plan *analyzer.Plan) (took bool) {
+	if plan.Deferred != "" || record.Frames[path] == nil {
+		return false
+	}
+	for _, step := range plan.Steps {
+		if step.Nested != nil && !step.Removes() {
+			took = takeTemplates(record, step.Address.Child(), step.Nested) || took
+		}
+	}
+	changesResources := slices.ContainsFunc(plan.Steps, func(step *analyzer.Step) bool {
+		return step.Action != analyzer.Keep && step.Type != "AWS::CDK::Metadata"
+	})
+	own := plan.Source.CompactJSON()
+	sameParameters := slices.Equal(slices.Sorted(maps.Keys(record.Frames[path].Parameters)), parameterNames(plan.Source))
+	if plan.Empty() || changesResources || len(plan.OutputChanges()) > 0 || !sameParameters || bytes.Equal(own, record.Frames[path].Template) {
+		return took
+	}
+	frame := *record.Frames[path]
+	frame.Template = own
+	record.Frames[path] = &frame
+	return true
+}
+
+func parameterNames(root *template.Node) (names []string) {
+	for _, p := range root.Get("Parameters").Members() {
+		names = append(names, p.Key)
+	}
+	slices.Sort(names)
+	return names
+}

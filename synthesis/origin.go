@@ -1,0 +1,111 @@
+package synthesis
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unfold/unfold/internal/cdkbootstrap"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// WithOrigin returns the template as a stack that came from CloudFormation deploys it: with its
+// assets where that stack had them, so that no function or grant changes merely for their place.
+func (p *Prepared) WithOrigin(origin *state.Origin) (moved *Prepared, err error) {
+	switch {
+	case p.stack.plain:
+		moved = p.withObjects(origin.Objects)
+	case origin.CDKStores && p.cdkStores != nil:
+		if moved, err = p.inCDKStores(); err != nil {
+			return nil, &InputError{err}
+		}
+	default:
+		return p, nil
+	}
+	if p.stack.latest != nil {
+		p.stack.latest.prepared.Store(moved)
+	}
+	return moved, nil
+}
+
+// inCDKStores undoes the redirection of an app's assets to our own bucket and repository.
+func (p *Prepared) inCDKStores() (*Prepared, error) {
+	root, err := template.Load(p.stack.TemplateFile)
+	if err != nil {
+		return nil, err
+	}
+	cdkbootstrap.DropCheck(root)
+	moved := &Prepared{Root: root, Warnings: p.Warnings, stack: p.stack, env: p.env}
+	for _, path := range p.stack.assetManifests {
+		first := len(moved.assets)
+		qualifiers, err := moved.readAssets(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range moved.assets[first:] {
+			if !a.ours {
+				continue
+			}
+			kind := "-assets-"
+			if a.image {
+				kind = "-container-assets-"
+			}
+			a.store = "cdk-" + qualifiers[0] + kind + strings.TrimPrefix(a.store, ourPrefix)
+			a.ours = false
+		}
+	}
+	return moved, nil
+}
+
+// withObjects sends each asset of a plain template that has the content of a known object to that object's place.
+func (p *Prepared) withObjects(objects map[string]string) *Prepared {
+	moved := *p
+	moved.Root = p.Root.Clone()
+	moved.assets = slices.Clone(p.assets)
+	for i, a := range p.assets {
+		next := *a
+		if bucket, key, known := strings.Cut(objects[a.id], "/"); known {
+			next.place = place{store: bucket, id: key}
+			next.ours = false
+		} else if a.nested != nil {
+			next.nested = a.nested.withObjects(objects)
+			next.id = fmt.Sprintf("%x.template", sha256.Sum256(next.nested.Root.CompactJSON()))
+		} else {
+			continue
+		}
+		moved.assets[i] = &next
+		relocate(moved.Root, a.place, next.place)
+	}
+	return &moved
+}
+
+// relocate rewrites each form in which packaging names a place: a URL, or a map of a bucket and a key.
+func relocate(root *template.Node, from, to place) {
+	root.Walk(func(n *template.Node) bool {
+		if before, isURL := strings.CutSuffix(n.Text, "/"+from.store+"/"+from.id); isURL {
+			n.Text = before + "/" + to.store + "/" + to.id
+		}
+		if len(n.Fields) == 2 && n.Fields[0].Value.Text == from.store && n.Fields[1].Value.Text == from.id {
+			n.Fields[0].Value.Text = to.store
+			n.Fields[1].Value.Text = to.id
+		}
+		return true
+	})
+}
+
+// Templates returns the template, and those nested in it that are assets and can be read.
+func (p *Prepared) Templates() []*template.Node {
+	templates := []*template.Node{p.Root}
+	for _, a := range p.assets {
+		if a.nested != nil {
+			templates = append(templates, a.nested.Root)
+		} else if strings.HasSuffix(a.file.Path, ".template.json") {
+			if root, err := template.Load(a.resolve(a.file.Path)); err == nil {
+				templates = append(templates, root)
+			}
+		}
+	}
+	return templates
+}
