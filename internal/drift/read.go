@@ -37,6 +37,8 @@ func sourceOf(res *state.Resource) (source, error) {
 		return source{}, cannotCompare("only its handler knows what a custom resource is")
 	case strings.HasPrefix(res.Type, "AWS::CloudFormation::WaitCondition"):
 		return source{}, cannotCompare("it is no thing in the account")
+	case res.Tier == "frozen":
+		return source{}, cannotCompare("only CloudFormation can read this type, and it no longer holds the resource")
 	case res.Tier == string(provider.Bridge):
 		return source{read: readBridged, needsSchema: true}, nil
 	}

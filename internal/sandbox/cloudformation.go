@@ -30,10 +30,18 @@ type Stack struct {
 	Outputs         map[string]string // by key
 	Exports         map[string]string // from an output's key to its export's name
 	Resources       map[string]string // from logical ID to type; nothing is made for them
+
+	// A stack with a Template holds resources that exist already, and can be updated and deleted.
+	Template         string
+	Parameters, Tags map[string]string
+	PhysicalIDs      map[string]string // by logical ID
+	Imports          []string          // the exports that it uses
+	ID, Parent       string            // its own ID, a new one if empty, and its parent's
+	Protected        bool
 }
 
 // Plant adds a stack as if someone else had deployed it, and returns its ID.
-// It panics if the sandbox's folder cannot be written.
+// It panics if its template is faulty, or the sandbox's folder cannot be written.
 func (s *Sandbox) Plant(stack Stack) (id string) {
 	c := s.as(cmp.Or(stack.Account, DefaultAccount), cmp.Or(stack.Region, "us-east-1"))
 	must(c.update(func() error {
@@ -46,13 +54,42 @@ func (s *Sandbox) Plant(stack Stack) (id string) {
 			}
 			outputs = append(outputs, output)
 		}
-		id = c.addStack(stack.Name, doc{"StackStatus": cmp.Or(stack.Status, "CREATE_COMPLETE"), "Outputs": outputs, "Resources": stack.Resources}).ARN
+		attrs := doc{"StackStatus": cmp.Or(stack.Status, "CREATE_COMPLETE"), "Outputs": outputs, "Resources": stack.Resources, "EnableTerminationProtection": stack.Protected}
+		if stack.Parent != "" {
+			attrs = attrs.with(doc{"ParentId": stack.Parent, "RootId": stack.Parent})
+		}
+		planted := c.addStackAs(stack.Name, cmp.Or(after(stack.ID, "/"), uuid.NewString()), attrs)
+		id = planted.ARN
 		for key, name := range stack.Exports {
 			c.table(exportKind).add(name, "", doc{"Name": name, "Value": stack.Outputs[key], "ExportingStackId": id}, nil)
 		}
-		return nil
+		if stack.Template == "" {
+			return nil
+		}
+		return c.plantTemplate(planted, stack)
 	}))
 	return id
+}
+
+func (c *call) plantTemplate(planted *record, stack Stack) error {
+	var parameters []doc
+	for name, value := range stack.Parameters {
+		parameters = append(parameters, doc{"ParameterKey": name, "ParameterValue": value})
+	}
+	h, err := c.hold(planted, stack.Template, parameters)
+	if err != nil {
+		return err
+	}
+	h.held = h.held.with(doc{"Physical": stack.PhysicalIDs, "Imports": stack.Imports})
+	planted.Tags = stack.Tags
+	h.commit(planted)
+	for _, r := range h.scope.Resources() {
+		if made := c.locate(r.Type, stack.PhysicalIDs[r.ID]); made != nil { // CloudFormation would not have set these.
+			maps.DeleteFunc(made.Tags, func(key, _ string) bool { return strings.HasPrefix(key, "unfold:") })
+			c.table(r.Type).put(made)
+		}
+	}
+	return nil
 }
 
 func cloudFormationOperations() operations {
@@ -66,6 +103,12 @@ func cloudFormationOperations() operations {
 			}
 			c.table(changeSetKind).delete(cs.Name)
 			return nil, nil
+		}),
+		"ExecuteChangeSet": changeSet.with(executeChangeSet),
+		"ListImports":      listImports,
+		"UpdateTerminationProtection": stack.edit(func(c *call, s *record) (doc, error) {
+			s.Attrs["EnableTerminationProtection"] = c.in.is("EnableTerminationProtection")
+			return doc{"StackId": s.ARN}, nil
 		}),
 		"GetTemplate":              getTemplate,
 		"DetectStackResourceDrift": stack.with(detectResourceDrift),
@@ -113,7 +156,11 @@ func mangle(text string) string {
 }
 
 func (c *call) addStack(name string, attrs doc) *record {
-	key := name + "/" + uuid.NewString()
+	return c.addStackAs(name, uuid.NewString(), attrs)
+}
+
+func (c *call) addStackAs(name, unique string, attrs doc) *record {
+	key := name + "/" + unique
 	arn := c.arn("cloudformation", "stack/"+key)
 	c.table(stackKind).add(name, arn, nil, nil)
 	return c.table(stackHistoryKind).add(key, arn, attrs.with(doc{"StackName": name, "StackId": arn}), nil)
@@ -148,16 +195,32 @@ func (c *call) describeStack(s *record) doc {
 func stackResources(s *record) []doc {
 	list, types := []doc{}, s.Attrs.doc("Resources")
 	for _, id := range slices.Sorted(maps.Keys(types)) {
-		list = append(list, doc{"LogicalResourceId": id, "ResourceType": types[id], "ResourceStatus": "CREATE_COMPLETE", "LastUpdatedTimestamp": s.Created})
+		list = append(list, doc{"LogicalResourceId": id, "ResourceType": types[id], "ResourceStatus": "CREATE_COMPLETE", "LastUpdatedTimestamp": s.Created,
+			"PhysicalResourceId": heldPart(s).doc("Physical")[id]})
 	}
 	return list
 }
 
 // deleteStack succeeds on a stack that is not there.
 func deleteStack(c *call) (doc, error) {
-	t, s, err := findStack(c)
-	if err != nil || s.Attrs.str("StackStatus") == "DELETE_COMPLETE" || s.Attrs.has("Work") && !c.emptyStack(s) {
+	_, s, err := findStack(c)
+	switch {
+	case err != nil || s.Attrs.str("StackStatus") == "DELETE_COMPLETE":
 		return nil, nil
+	case s.Attrs.is("EnableTerminationProtection"):
+		return nil, validationError("Stack [%s] cannot be deleted while TerminationProtection is enabled", s.Attrs.str("StackName"))
+	}
+	return nil, c.removeStack(s)
+}
+
+func (c *call) removeStack(s *record) error {
+	if heldPart(s) != nil {
+		if canGo, err := c.releaseHeld(s); !canGo {
+			return err
+		}
+	}
+	if s.Attrs.has("Work") && !c.emptyStack(s) {
+		return nil
 	}
 	for _, output := range s.Attrs.docs("Outputs") {
 		c.table(exportKind).delete(output.str("ExportName"))
@@ -165,6 +228,6 @@ func deleteStack(c *call) (doc, error) {
 	c.table(changeSetKind).deleteAll(s.Name + "/")
 	c.table(stackKind).delete(s.Attrs.str("StackName"))
 	s.Attrs["StackStatus"], s.Changed = "DELETE_COMPLETE", c.now
-	t.put(s)
-	return nil, nil
+	c.table(stackHistoryKind).put(s)
+	return nil
 }

@@ -43,7 +43,7 @@ func findChangeSet(c *call) (table, *record, error) {
 func createChangeSet(c *call) (doc, error) {
 	stackName, name := c.in.str("StackName"), c.in.str("ChangeSetName")
 	if c.in.str("ChangeSetType") != "CREATE" {
-		return nil, c.unsupported("a change set of any type but CREATE")
+		return createHeldChangeSet(c)
 	}
 	if !validName(stackName, 128, "-") || !validName(name, 128, "-") {
 		return nil, validationError("1 validation error detected: stackName and changeSetName must satisfy the pattern [a-zA-Z][-a-zA-Z0-9]*")
@@ -147,7 +147,7 @@ func (c *call) readURL(location string) ([]byte, error) {
 }
 
 func (c *call) describeChangeSet(cs *record) doc {
-	out := cs.Attrs.without("Token", "Original", "Processed").with(doc{"CreationTime": cs.Created})
+	out := cs.Attrs.without("Token", "Original", "Processed", "Work").with(doc{"CreationTime": cs.Created})
 	if !c.settled(cs.Created) {
 		return out.without("StatusReason").with(doc{"Status": "CREATE_IN_PROGRESS", "ExecutionStatus": "UNAVAILABLE"})
 	}

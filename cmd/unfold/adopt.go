@@ -1,0 +1,234 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/view"
+	"github.com/unfold/unfold/state"
+)
+
+func (p *program) adoptCommand() *cli.Command {
+	return p.newCommand("adopt", "[STACK…]", "take a live stack over from CloudFormation, and change no resource", "unfold adopt Api --dry-run", p.adopt,
+		sourceFlags(), parameterFlags(), macroFlags(), flags(
+			boolFlag("all", "select every stack"),
+			listFlag("tags", "a tag that the first deploy will give every resource, as `KEY=VALUE`"),
+			listFlag("attribute", "a value that cannot be read back, as `[STACK:]ADDRESS.NAME=VALUE`"),
+			listFlag("identifier", "a resource's Cloud Control identifier, as `[STACK:]ADDRESS=ID`"),
+			noBuildFlag(), yesFlag(), dryRunFlag(), lockFlag()))
+}
+
+func (p *program) ejectCommand() *cli.Command {
+	return p.newCommand("eject", "[STACK]", "hand a stack to CloudFormation, and forget it", "unfold eject Api --dry-run", p.eject,
+		sourceFlags(), flags(yesFlag(), dryRunFlag(), lockFlag()))
+}
+
+func (p *program) adopt(c *cli.Context) error {
+	d, stacks, err := p.adoptions(c)
+	if err != nil {
+		return err
+	}
+	for i := range stacks {
+		if stacks[i].Attributes, err = pairsFor(c, "attribute", stacks[i].Target.Name, stacks); err != nil {
+			return err
+		}
+		if stacks[i].Identifiers, err = pairsFor(c, "identifier", stacks[i].Target.Name, stacks); err != nil {
+			return err
+		}
+	}
+	reports, err := d.Adopt(c.Context, stacks, p.handoverOptions(c, "this deletes from CloudFormation, keeping every resource, "))
+	p.reportHandovers(c, reports)
+	return err
+}
+
+// adoptions takes the stacks from the project if there is one, and otherwise by their names alone.
+func (p *program) adoptions(c *cli.Context) (*deployment.Deployer, []deployment.Adoption, error) {
+	if !hasApp(c) && c.String("template") == "" {
+		return p.adoptionsByName(c)
+	}
+	name := c.Args().First()
+	namesTemplatesStack := !hasApp(c) && c.NArg() == 1 && c.String("stack-name") == "" && !isWildcard(name)
+	if namesTemplatesStack {
+		_ = c.Set("stack-name", name) // The command has this flag.
+	}
+	assembly, err := p.assembly(c, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen, err := p.choose(c, assembly, c.Bool("all"), true)
+	if err != nil {
+		return nil, nil, err
+	}
+	var stacks []deployment.Adoption
+	for _, s := range chosen {
+		stacks = append(stacks, deployment.Adoption{Target: deployment.Target{Name: s.Name, Account: s.Account, Region: s.Region}, App: s})
+	}
+	d, err := p.deployer(c, assembly.Dir, nil)
+	return d, stacks, err
+}
+
+func (p *program) adoptionsByName(c *cli.Context) (*deployment.Deployer, []deployment.Adoption, error) {
+	names := c.Args().Slice()
+	if len(names) == 0 && c.String("stack-name") != "" {
+		names = []string{c.String("stack-name")}
+	}
+	if len(names) == 0 || slices.ContainsFunc(names, isWildcard) {
+		return nil, nil, usagef("give the full name of a CloudFormation stack, or run adopt in its project")
+	}
+	given, err := p.readValues(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	var stacks []deployment.Adoption
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		stacks = append(stacks, deployment.Adoption{Target: deployment.Target{Name: name}, App: deployment.Stack{Parameters: valuesFor(name, given.parameters), Tags: given.tags}})
+	}
+	d, err := p.deployer(c, "", nil)
+	return d, stacks, err
+}
+
+// valuesFor returns the values whose keys name no stack, and over them those that name this one.
+func valuesFor(stack string, values map[string]string) map[string]string {
+	own := maps.Clone(values)
+	maps.DeleteFunc(own, func(key, _ string) bool { return strings.Contains(key, ":") })
+	for key, value := range values {
+		if rest, named := strings.CutPrefix(key, stack+":"); named {
+			own[rest] = value
+		}
+	}
+	return own
+}
+
+// pairsFor reads one stack's share of a flag. With several stacks, each value must name its own.
+func pairsFor(c *cli.Context, flag, stack string, all []deployment.Adoption) (map[string]string, error) {
+	values, err := pairs(c, flag)
+	for key := range values {
+		name, _, named := strings.Cut(key, ":")
+		selected := slices.ContainsFunc(all, func(a deployment.Adoption) bool { return a.Target.Name == name })
+		if (named || len(all) > 1) && !selected {
+			return nil, usagef("--%s %s must start with the name of a selected stack, as in %s:", flag, key, stack)
+		}
+	}
+	return valuesFor(stack, values), err
+}
+
+func (p *program) eject(c *cli.Context) error {
+	d, err := p.plainDeployer(c, 0, 1)
+	if err != nil {
+		return err
+	}
+	targets, err := p.targets(c, d)
+	if err != nil {
+		return err
+	}
+	if len(targets) != 1 {
+		return usagef("eject takes one stack, and %d are selected", len(targets))
+	}
+	report, err := d.Eject(c.Context, targets[0], p.handoverOptions(c, "this hands to CloudFormation "))
+	if report != nil {
+		p.reportHandovers(c, []*deployment.HandoverReport{report})
+	}
+	return err
+}
+
+func (p *program) handoverOptions(c *cli.Context, action string) deployment.HandoverOptions {
+	confirm := func(_ context.Context, reports []*deployment.HandoverReport) error {
+		var places []string
+		for _, r := range reports {
+			if r.Outcome == deployment.Planned {
+				places = append(places, placeOf(r.Target))
+			}
+		}
+		p.progress.Pause(func() { showHandovers(p.log, p.describeHandovers(c, reports)) })
+		return p.confirm(c, action+strings.Join(places, ", "), nil)
+	}
+	return deployment.HandoverOptions{DryRun: c.Bool("dry-run"), Confirm: confirm}
+}
+
+// stackHandover is a report as it may be shown.
+type stackHandover struct {
+	Name        string             `json:"name"`
+	Account     string             `json:"account"`
+	Region      string             `json:"region"`
+	Outcome     deployment.Outcome `json:"outcome"`
+	Resources   []resourceHandover `json:"resources"`
+	Obstacles   []string           `json:"obstacles"`
+	Warnings    []string           `json:"warnings"`
+	FirstDeploy *view.Stack        `json:"firstDeploy,omitempty"`
+}
+
+type resourceHandover struct {
+	Address    state.Address `json:"address"`
+	Type       string        `json:"type"`
+	PhysicalID string        `json:"physicalId"`
+	Fate       string        `json:"fate"`
+}
+
+func (p *program) describeHandovers(c *cli.Context, reports []*deployment.HandoverReport) []stackHandover {
+	masked := func(texts []string) []string {
+		shown := []string{}
+		for _, text := range texts {
+			shown = append(shown, p.secrets.Text(text))
+		}
+		return shown
+	}
+	stacks := []stackHandover{}
+	for _, r := range reports {
+		stack := stackHandover{Name: r.Name, Account: r.Account, Region: r.Region, Outcome: r.Outcome,
+			Resources: []resourceHandover{}, Obstacles: masked(r.Obstacles), Warnings: masked(r.Warnings)}
+		for _, step := range r.Resources {
+			stack.Resources = append(stack.Resources, resourceHandover{step.Address, step.Type, p.secrets.Text(step.PhysicalID), step.Fate})
+		}
+		if r.FirstDeploy != nil {
+			stack.FirstDeploy = &p.describe(c, nil, []*deployment.Report{r.FirstDeploy})[0]
+		}
+		stacks = append(stacks, stack)
+	}
+	return stacks
+}
+
+// reportHandovers prints the plans of a dry run, and otherwise only how each stack fared.
+func (p *program) reportHandovers(c *cli.Context, reports []*deployment.HandoverReport) {
+	stacks := p.describeHandovers(c, reports)
+	p.result("stacks", stacks, func() {
+		if c.Bool("dry-run") {
+			showHandovers(p.out, stacks)
+		}
+		for _, s := range stacks {
+			switch s.Outcome {
+			case deployment.Adopted, deployment.Ejected:
+				p.out.Printf("%s: %s\n", s.Name, s.Outcome)
+			case deployment.Unchanged:
+				p.out.Printf("%s: nothing to %s\n", s.Name, p.command)
+			}
+		}
+	})
+}
+
+func showHandovers(screen view.Screen, stacks []stackHandover) {
+	for _, s := range stacks {
+		if len(s.Resources)+len(s.Warnings) == 0 {
+			continue
+		}
+		screen.Printf("%s\n", placeOf(deployment.Target{Name: s.Name, Account: s.Account, Region: s.Region}))
+		var rows [][]string
+		for _, r := range s.Resources {
+			rows = append(rows, []string{r.Address.String(), r.Type, r.PhysicalID, r.Fate})
+		}
+		if len(rows) > 0 {
+			screen.Table([]string{"RESOURCE", "TYPE", "PHYSICAL ID", "WILL BE"}, rows)
+		}
+		for _, warning := range s.Warnings {
+			screen.Printf("warning: %s\n", warning)
+		}
+		if s.FirstDeploy != nil {
+			screen.Printf("\nThe first deploy after that:\n")
+			screen.Plan([]view.Stack{*s.FirstDeploy})
+		}
+	}
+}
