@@ -34,7 +34,9 @@ func TestMain(m *testing.M) { os.Exit(testkit.WithBinary(m)) }
 type account struct {
 	*testkit.Server
 	clients
-	trap atomic.Pointer[func(fault.Call) fault.Fault]
+	// changeSets is its CloudFormation.
+	changeSets *sandbox.Sandbox
+	trap       atomic.Pointer[func(fault.Call) fault.Fault]
 	// alive bounds the commands that run against the account.
 	alive context.Context
 	abort context.CancelFunc
@@ -46,7 +48,7 @@ func newAccount(t *testing.T) *account {
 	a.alive, a.abort = context.WithTimeout(t.Context(), 8*time.Minute)
 	t.Cleanup(sam.stop)
 	functions := &runtime{t: t, account: a}
-	changeSets := must(sandbox.New(sandbox.Options{Macro: sam.run, ReadObject: a.readObject}))
+	a.changeSets = must(sandbox.New(sandbox.Options{Macro: sam.run, ReadObject: a.readObject}))
 	a.Server = moto.Start(t,
 		fault.Inject(func(c fault.Call) fault.Fault {
 			if trap := a.trap.Load(); trap != nil {
@@ -58,7 +60,7 @@ func newAccount(t *testing.T) *account {
 			if c.Service != "cloudformation" {
 				return nil
 			}
-			return func(w http.ResponseWriter, r *http.Request, _ http.Handler) { changeSets.ServeHTTP(w, r) }
+			return func(w http.ResponseWriter, r *http.Request, _ http.Handler) { a.changeSets.ServeHTTP(w, r) }
 		}),
 		fault.Inject(functions.intercept))
 	t.Cleanup(functions.running.Wait)

@@ -238,7 +238,10 @@ func (a *adoption) retain(ctx context.Context, locked *lifecycle.LockedStack) er
 		return err
 	}
 	if a.found != nil {
-		if err := locked.BeginAdoption(record); err != nil {
+		if err = a.found.RenewMarks(ctx, a.env.providers); err == nil {
+			err = locked.BeginAdoption(record)
+		}
+		if err != nil {
 			retention.Discard(ctx)
 			return err
 		}

@@ -280,7 +280,7 @@ func TestAnAdoptedTypeOfTheBridgeCannotBeChanged(t *testing.T) {
 	w.equal("it warns", strings.Contains(fmt.Sprint(reports[0].Warnings), "neither update nor delete"), true)
 	w.wantNoDiff(w.plain(text))
 	_, err = w.try(resources(macroResource("two"), queue("Q", "")))
-	wantError[error](t, err, "cannot be updated")
+	wantError[error](t, err, "give it a new logical ID")
 }
 
 func TestADeployByCloudFormationAfterTheCheckStopsAdoption(t *testing.T) {
@@ -377,6 +377,7 @@ func TestKillAdoptAtEveryWrite(t *testing.T) {
 				}
 				w.must(w.adopt(withoutProject(stackName)))
 				w.equal(fmt.Sprint("the account after kill ", at), w.account(), before)
+				w.deploy(text) // An adoption that was called off may have left everything retained.
 				w.must(w.destroy())
 				w.equal("what is left", w.account(), "[]")
 			}
@@ -408,7 +409,7 @@ func TestAPolicyIsImportedByItsTargets(t *testing.T) {
 	w.must(w.run(nil, func(d *deployment.Deployer) error {
 		target := deployment.Target{Name: stackName}
 		address := state.ParseAddress("Grant")
-		if _, err := d.Orphan(w.Context(), target, []state.Address{address}); err != nil {
+		if _, err := d.Orphan(w.Context(), target, []state.Address{address}, func([]*state.Resource) error { return nil }); err != nil {
 			return err
 		}
 		_, err := d.Import(w.Context(), target, address, "AWS::IAM::Policy", "jobs")

@@ -2,7 +2,8 @@ package main
 
 import "github.com/urfave/cli/v2"
 
-// loopCommands are those that serve the loop of editing and trying code, and that look at what is deployed.
+// loopCommands are those that serve the loop of editing and trying code, that look at what is deployed,
+// and that move a stack from and to CloudFormation.
 func (p *program) loopCommands() []*cli.Command {
 	command := p.newCommand
 	event := &cli.StringFlag{Name: "event", Aliases: []string{"e"}, Usage: "a JSON `FILE` to pass to the function, or - for stdin (default: {})"}
@@ -22,5 +23,7 @@ func (p *program) loopCommands() []*cli.Command {
 			}},
 		command("drift", "[STACK…]", "compare state with the account", "unfold drift Api --fail", p.drift,
 			sourceFlags(), flags(boolFlag("all", "select every stack"), switchFlag("fail", "exit with 5 if anything has drifted"))),
+		p.adoptCommand(),
+		p.ejectCommand(),
 	}
 }

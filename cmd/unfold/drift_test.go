@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/unfold/unfold/internal/sandbox"
@@ -87,4 +88,19 @@ func TestDrift(t *testing.T) {
 	denied.Store(true)
 	_, log = c.run(exitFailed, "drift", "App")
 	c.wantIn(log, "5 of 8 resources could not be checked")
+	denied.Store(false)
+
+	printed, log = c.run(exitOK, append([]string{"deploy", "--tags", "stage=dev", "--revert-drift"}, inApp...)...)
+	if strings.Contains(printed+log, "hunter2") {
+		t.Errorf("a secret is shown:\n%s%s", printed, log)
+	}
+	c.run(exitOK, "drift", "--fail")
+	policies, err := identities.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: aws.String("worker")})
+	if c.check(nil, err); fmt.Sprint(policies.PolicyNames) != "[other own sibling]" {
+		t.Errorf("after the revert the role has %v", policies.PolicyNames)
+	}
+	attributes, err := sqs.NewFromConfig(c.server.Config).GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: queue, AttributeNames: []sqstypes.QueueAttributeName{"All"}})
+	if c.check(nil, err); attributes.Attributes["DelaySeconds"] != "9" {
+		t.Error("the revert reset what was not declared")
+	}
 }

@@ -86,6 +86,9 @@ func (c *call) plantTemplate(planted *record, stack Stack) error {
 	for _, r := range h.scope.Resources() {
 		if made := c.locate(r.Type, stack.PhysicalIDs[r.ID]); made != nil { // CloudFormation would not have set these.
 			maps.DeleteFunc(made.Tags, func(key, _ string) bool { return strings.HasPrefix(key, "unfold:") })
+			if made.Attrs.has("Tags") {
+				made.Attrs["Tags"] = slices.DeleteFunc(made.Attrs.docs("Tags"), func(tag doc) bool { return strings.HasPrefix(tag.str("Key"), "unfold:") })
+			}
 			c.table(r.Type).put(made)
 		}
 	}

@@ -104,10 +104,20 @@ func (h *holding) importChanges() (changes []doc, err error) {
 			return nil, validationError("ResourceTypes [%s] are not supported for Import", r.Type)
 		case slices.Contains(parts, "") || len(parts) != len(identifiers[r.ID]):
 			return nil, validationError("Invalid resource identifier for resource type %s", r.Type)
-		case c.locate(r.Type, id) == nil:
+		}
+		model := identifiers[r.ID]
+		if found := c.locate(r.Type, id); found != nil {
+			model = found.Attrs.with(model)
+		} else if c.box.opts.ReadObject == nil { // Otherwise another emulator has the resources.
 			return nil, validationError("Resource of type '%s' with identifier '%s' was not found.", r.Type, id)
 		}
-		physical, _ := template.Text(s.ref(id, c.locate(r.Type, id).Attrs.with(identifiers[r.ID])))
+		physical, _ := template.Text(s.ref(id, model))
+		switch r.Type {
+		case permissionKind:
+			physical = model.str("Id")
+		case "AWS::Events::Rule":
+			physical = after(id, ":rule/")
+		}
 		for _, other := range c.liveStacks() {
 			for logicalID, held := range heldPart(other).doc("Physical") {
 				if held == physical && other.Attrs.doc("Resources")[logicalID] == r.Type {

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/unfold/unfold/deployment/internal/calls"
+	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/cdkbootstrap"
 	"github.com/unfold/unfold/internal/loader"
@@ -52,6 +53,29 @@ type Findings struct {
 	Obstacles, Warnings []string
 	// Importers names the CloudFormation stacks that import from the tree, and so must be adopted first.
 	Importers []string
+
+	// stale holds the resources that bear the owner tag of an earlier life under unfold.
+	stale []*state.Resource
+}
+
+// RenewMarks replaces the owner tags that an ejection left, by which the resources would pass for another stack's.
+func (f *Findings) RenewMarks(ctx context.Context, providers *calls.Providers) error {
+	return parallel.First(parallel.Limited(parallelReads, f.stale, func(res *state.Resource) error {
+		call, err := providers.Prepare(ctx, loader.IdentityOf(f.Record), res, calls.SecretsIfReadable)
+		if err != nil {
+			return err
+		}
+		owner, marks := call.Provider.(provider.Owner)
+		if !marks {
+			return nil
+		}
+		marked, err := owner.Mark(ctx, call.Request)
+		if err != nil {
+			return fmt.Errorf("renewing the tag %s of %s: %w", provider.OwnerTag, res.Address, err)
+		}
+		res.Private = marked.Private
+		return nil
+	}))
 }
 
 // Names returns the names of the tree's stacks.
@@ -108,6 +132,9 @@ func (survey Survey) Run(ctx context.Context, tree Tree) (*Findings, error) {
 	s.stack(ctx, s.rootInputs())
 	checks.Wait()
 	s.checkSupplied()
+	if count := len(s.findings.stale); count > 0 {
+		s.warn("the tag %s, which %d of the resources still have from an earlier time under unfold, will get a new value", provider.OwnerTag, count)
+	}
 	if slices.ContainsFunc(tree.paths(), func(path state.Path) bool { return cdkStore.Match(tree[path].Template.CompactJSON()) }) {
 		record.Origin = &state.Origin{CDKStores: true}
 	}

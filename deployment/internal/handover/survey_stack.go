@@ -193,7 +193,21 @@ func (s *stackSurvey) resource(ctx context.Context, step *analyzer.Step) (*state
 	if other, stack := calls.Holder(s.surveyor.survey.Others, s.surveyor.identity.Name, res); other != nil {
 		return nil, fmt.Errorf("it already belongs to %s as %s", stack, other.Address)
 	}
-	return res, nil
+	return res, s.checkMark(ctx, res)
+}
+
+func (s *stackSurvey) checkMark(ctx context.Context, res *state.Resource) error {
+	providers := s.surveyor.survey.Providers
+	if !providers.Reusable(res) {
+		return nil
+	}
+	whose, err := providers.Whose(ctx, s.surveyor.identity, res)
+	if whose == provider.Foreign {
+		s.surveyor.mu.Lock()
+		defer s.surveyor.mu.Unlock()
+		s.surveyor.findings.stale = append(s.surveyor.findings.stale, res)
+	}
+	return err
 }
 
 func (s *stackSurvey) nested(ctx context.Context, step *analyzer.Step, res *state.Resource) (*state.Resource, error) {

@@ -1,0 +1,105 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"archive/zip"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/testkit"
+	"github.com/unfold/unfold/internal/testkit/planted"
+	"github.com/unfold/unfold/state"
+)
+
+const (
+	samBucket = "aws-sam-cli-managed"
+	cdkBucket = "cdk-hnb659fds-assets-" + testkit.Account + "-" + testkit.Region
+)
+
+var assetStore = regexp.MustCompile(`unfold-assets-[^"/]+`)
+
+// inCloudFormation deploys a stack, and leaves it with CloudFormation. Its template names assets in a CDK bootstrap's bucket.
+func (p *project) inCloudFormation(stack string, args ...string) map[string]string {
+	outputs := p.deploy(append(args, "--state-bucket", planted.Bucket)...)
+	elsewhere := state.Stacks{Store: state.NewS3(awsx.FromConfig(p.account.Config), planted.Bucket, testkit.Account), Account: testkit.Account, Region: testkit.Region}
+	described := planted.Stacks(must(elsewhere.Read(p.t.Context(), stack)).Record)[state.Root]
+	described.Template = assetStore.ReplaceAllLiteralString(described.Template, cdkBucket)
+	p.account.changeSets.Plant(*described)
+	return outputs
+}
+
+// packageAsTheSAMCLI uploads a folder under the digest of its zip, and returns the location.
+func (p *project) packageAsTheSAMCLI(folder string) string {
+	var zipped bytes.Buffer
+	archive := zip.NewWriter(&zipped)
+	check(archive.AddFS(os.DirFS(filepath.Join(p.dir, folder))))
+	check(archive.Close())
+	key := fmt.Sprintf("notes/%.16x", sha256.Sum256(zipped.Bytes()))
+	must(p.account.s3.PutObject(p.t.Context(), &s3.PutObjectInput{Bucket: new(samBucket), Key: &key, Body: bytes.NewReader(zipped.Bytes())}))
+	return "s3://" + samBucket + "/" + key
+}
+
+// handOver runs adopt or eject, which may write only to CloudFormation and to state, and renew unfold's own tag.
+func (p *project) handOver(command, stack string) {
+	p.t.Helper()
+	equal(p.t, "the outcome", p.run(command, stack, "--yes").Stacks[0].Outcome, command+"ed")
+	for _, call := range p.account.Calls.Calls() {
+		if isWrite(call.Call) && !isState(call.Call) && call.Service != "cloudformation" && !strings.Contains(call.Operation, "Tag") {
+			p.t.Errorf("%s called %s", command, call)
+		}
+	}
+}
+
+func TestASAMApplicationIsAdoptedAndEjected(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	n := a.notes(t, "Notes")
+	must(a.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(samBucket)}))
+	packaged := a.checkout(t, n.dir, n.env...)
+	packaged.edit("template.yaml", "Uri: src", "Uri: "+n.packageAsTheSAMCLI("src")+" #", "Uri: layer", "Uri: "+n.packageAsTheSAMCLI("layer")+" #")
+	outputs := packaged.inCloudFormation(n.stack)
+	n.handOver("adopt", n.stack)
+	n.run("diff", "--fail")
+	a.checkout(t, n.dir, n.env...).run("diff", "--fail")
+	n.verify(outputs)
+
+	n.revise()
+	before := n.verify(n.deploy())
+	n.handOver("eject", n.stack)
+	n.handOver("adopt", n.stack)
+	equal(t, "the account", n.verify(n.deploy()), before)
+	n.wantSettled()
+}
+
+func TestACDKAppIsAdoptedAndEjected(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	p := a.checkout(t, "../examples/cdk-app")
+	must(a.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(cdkBucket)}))
+	p.inCloudFormation("Shop")
+	before := a.serverless(t)
+	delete(before, "stack")
+	p.env = []string{"UNFOLD_APP=cdk.out"}
+	p.handOver("adopt", "Shop")
+	p.run("diff", "--fail")
+	equal(t, "the account", a.serverless(t), before)
+
+	p.deploy("--parameters", "Carriers=Post,Rail")
+	before = a.serverless(t)
+	p.handOver("eject", "Shop")
+	p.handOver("adopt", "Shop")
+	p.run("diff", "--fail")
+	equal(t, "the account", a.serverless(t), before)
+	p.run("destroy", "Shop", "--yes")
+	equal(t, "what is left", a.serverless(t), inventory{})
+}
