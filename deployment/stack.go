@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -153,9 +154,10 @@ func (s *stackDeployment) open(ctx context.Context) (err error) {
 func (s *stackDeployment) firstPlan(ctx context.Context) error {
 	planner := s.newPlanner(s.seen.Record)
 	done := s.clock.Stage("expansion and checks")
+	early := s.inputs(s.seen.Record)
+	var unloadable error
 	preparations := []func() error{func() error {
-		// The plan meets any error again, unless the state has moved, and with it the parameters.
-		_, _ = planner.Loader.Load(ctx, s.source, s.inputs(s.seen.Record))
+		_, unloadable = planner.Loader.Load(ctx, s.source, early)
 		return nil
 	}}
 	if s.lock != nil {
@@ -170,6 +172,11 @@ func (s *stackDeployment) firstPlan(ctx context.Context) error {
 		return err
 	}
 
+	// A bad template must change nothing, and recovery may. If the state has moved, and with it the parameters, the plan has the last word.
+	_, faulty := errors.AsType[template.Diagnostics](unloadable)
+	if faulty && len(s.earlier.peers) == 0 && reflect.DeepEqual(early, s.inputs(s.record())) {
+		return unloadable
+	}
 	if s.locked != nil {
 		if err := s.locked.Recover(ctx); err != nil {
 			return err
