@@ -32,6 +32,8 @@ func (a *approval) planned(ctx context.Context, reports []*deployment.Report) er
 	p := a.program
 	if p.json {
 		p.result("digest", cmp.Or(a.flags.String("plan-digest"), deployment.Digest(reports, p.secrets)), nil)
+	}
+	if p.showsPaths() {
 		p.recallPaths(ctx, a.deployer, reports)
 	}
 	p.warnOfTwins(reports)

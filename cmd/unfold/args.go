@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -207,12 +208,35 @@ func (in *invocation) readFlag(commands []*cli.Command, own map[string]cli.Flag,
 		return words, nil
 	}
 	name = flag.Names()[0]
+	if form := lackedForm(flag, value); form != "" {
+		return words, usagef("--%s must be %s", name, form)
+	}
 	in.options = append(in.options, "--"+name+"="+value)
 	for len(words) > 0 && continuesList(name, words[0]) {
 		in.options = append(in.options, "--"+name+"="+words[0])
 		words = words[1:]
 	}
 	return words, nil
+}
+
+// lackedForm describes the form that a flag's value must have, if it lacks it. The parser's own
+// error would not say, and would repeat the value, which might be a secret that lost its flag.
+func lackedForm(flag cli.Flag, value string) string {
+	switch flag.(type) {
+	case *cli.BoolFlag:
+		if _, err := strconv.ParseBool(value); err != nil {
+			return "true or false"
+		}
+	case *cli.IntFlag:
+		if _, err := strconv.ParseInt(value, 0, 0); err != nil {
+			return "a whole number"
+		}
+	case *cli.DurationFlag:
+		if _, err := time.ParseDuration(value); err != nil {
+			return "a duration with its unit, such as 90s, 15m or 24h"
+		}
+	}
+	return ""
 }
 
 // oppositeOf turns X into no-X, and no-X into X. Both other CLIs take either form of a switch.

@@ -67,7 +67,10 @@ func (p *program) recallPaths(ctx context.Context, d *deployment.Deployer, repor
 		}
 		var types []string
 		for step := range r.Plan.All() {
-			if step.Removes() && !slices.Contains(types, step.Type) {
+			if !step.Removes() {
+				continue
+			}
+			if _, known := p.recordedPaths[step.Prior.Token]; !known && !slices.Contains(types, step.Type) {
 				types = append(types, step.Type)
 			}
 		}
@@ -80,9 +83,13 @@ func (p *program) recallPaths(ctx context.Context, d *deployment.Deployer, repor
 		}
 		for _, res := range construct.Recorded(record, types...) {
 			p.recordedPaths[record.Live(res.Address).Token] = res.Path
+			p.progress.NameRemoved(r.Name, res.Address.String(), res.Path)
 		}
 	}
 }
+
+// showsPaths reports whether the progress or the result of a run has construct paths. A plain log has addresses.
+func (p *program) showsPaths() bool { return p.json || p.log.Terminal }
 
 func (p *program) summarise(c *cli.Context, reports []*deployment.Report) {
 	shown := p.describe(c, nil, reports)

@@ -12,7 +12,7 @@ func (p *program) destroy(c *cli.Context) error {
 	var d *deployment.Deployer
 	d, err := p.deployer(c, c.String("output"), func(opts *deployment.Options) {
 		opts.Confirm = func(ctx context.Context, reports []*deployment.Report) error {
-			if p.json {
+			if p.showsPaths() {
 				p.recallPaths(ctx, d, reports)
 			}
 			if c.Bool("force") {

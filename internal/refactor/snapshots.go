@@ -10,13 +10,22 @@ import (
 // property that names that resource. A new logical ID is how a template asks for a new capture, so
 // one that is just like the old is no move unless its subject has moved too.
 var snapshotSubjects = map[string]string{
-	"AWS::Lambda::Version":                    "FunctionName",
-	"AWS::ApiGateway::Deployment":             "RestApiId",
-	"AWS::ApiGatewayV2::Deployment":           "ApiId",
-	"AWS::StepFunctions::StateMachineVersion": "StateMachineArn",
-	"AWS::Bedrock::GuardrailVersion":          "GuardrailIdentifier",
-	"AWS::Bedrock::PromptVersion":             "PromptArn",
-	"AWS::Bedrock::FlowVersion":               "FlowArn",
+	"AWS::Lambda::Version":                          "FunctionName",
+	"AWS::ApiGateway::Deployment":                   "RestApiId",
+	"AWS::ApiGatewayV2::Deployment":                 "ApiId",
+	"AWS::StepFunctions::StateMachineVersion":       "StateMachineArn",
+	"AWS::Lex::BotVersion":                          "BotId",
+	"AWS::Connect::ContactFlowVersion":              "ContactFlowId",
+	"AWS::Connect::ContactFlowModuleVersion":        "ContactFlowModuleId",
+	"AWS::Connect::ViewVersion":                     "ViewArn",
+	"AWS::Wisdom::AIAgentVersion":                   "AIAgentId",
+	"AWS::Wisdom::AIGuardrailVersion":               "AIGuardrailId",
+	"AWS::Wisdom::AIPromptVersion":                  "AIPromptId",
+	"AWS::Wisdom::MessageTemplateVersion":           "MessageTemplateArn",
+	"AWS::Bedrock::AutomatedReasoningPolicyVersion": "PolicyArn",
+	"AWS::Bedrock::GuardrailVersion":                "GuardrailIdentifier",
+	"AWS::Bedrock::PromptVersion":                   "PromptArn",
+	"AWS::Bedrock::FlowVersion":                     "FlowArn",
 }
 
 // isSuperseded reports whether a resource that leaves is a snapshot of one that has made none of the moves.

@@ -34,6 +34,8 @@ type Progress struct {
 	counts []*count
 	// origins holds each stack's construct paths, by its name.
 	origins map[string]Origin
+	// removed holds the construct paths of what the runs remove, by stack and address.
+	removed map[[2]string]string
 	flying  []event.Event
 	drawn   []int // the width of each live row on the screen
 	paused  bool
@@ -87,9 +89,23 @@ func (p *Progress) NameFrom(stack string, origin Origin) {
 	}
 }
 
+// NameRemoved adds the construct path of a resource that the app no longer has.
+func (p *Progress) NameRemoved(stack, address, path string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.removed == nil {
+		p.removed = map[[2]string]string{}
+	}
+	if p.screen.Terminal {
+		p.removed[[2]string{stack, address}] = path
+	}
+}
+
 func (p *Progress) name(e event.Event) string {
 	origin := p.origins[e.Stack]
-	return cmp.Or(origin.shortPath(origin.ConstructPaths[e.Subject]), e.Subject)
+	origin.ID = cmp.Or(origin.ID, e.Stack)
+	path := cmp.Or(origin.ConstructPaths[e.Subject], p.removed[[2]string{e.Stack, e.Subject}])
+	return cmp.Or(origin.shortPath(path), e.Subject)
 }
 
 // Restart forgets the counts, for a process that deploys again.

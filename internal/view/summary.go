@@ -5,11 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/unfold/unfold/deployment"
-	"github.com/unfold/unfold/internal/redact"
 )
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
@@ -51,19 +49,6 @@ func (s Screen) Timings(stacks []Stack) {
 	}
 }
 
-// Table writes aligned columns.
-func (s Screen) Table(heads []string, rows [][]string) {
-	w := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{heads}, rows...) {
-		cells := make([]string, len(row))
-		for i, text := range row {
-			cells[i] = redact.Controls(strings.ReplaceAll(oneLine(text), "\t", " "))
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
-	_ = w.Flush()
-}
-
 // Risks says in a line what a user is asked to allow.
 func Risks(stacks []Stack) string {
 	var access, network, data, taken, changes int
@@ -89,5 +74,8 @@ func Risks(stacks []Stack) string {
 	if len(parts) == 0 {
 		return "changes " + plural(changes, "resource")
 	}
-	return strings.Join(parts, ", and ")
+	if last := len(parts) - 1; last > 0 {
+		parts[last] = "and " + parts[last]
+	}
+	return strings.Join(parts, ", ")
 }

@@ -141,3 +141,28 @@ func TestAWaitSaysWhatItIsFor(t *testing.T) {
 		}
 	}
 }
+
+func TestATableFitsTheWindow(t *testing.T) {
+	heads := []string{"STACK", "STATUS", "UPDATED", "REGION"}
+	rows := [][]string{{"dev-Shop", "complete", "2026-01-02T03:04:05Z", "us-east-1"}}
+	for columns, want := range map[int]string{
+		80: "STACK     STATUS    UPDATED               REGION\ndev-Shop  complete  2026-01-02T03:04:05Z  us-east-1\n",
+		36: "STACK     STATUS\ndev-Shop  complete\n    updated: 2026-01-02T03:04:05Z\n    region: us-east-1\n",
+	} {
+		p, out := window(columns, 24, false)
+		if p.screen.Table(heads, rows); out.String() != want {
+			t.Errorf("at %d columns:\n%s", columns, out)
+		}
+	}
+}
+
+func TestTheLiveViewNamesWhatIsRemoved(t *testing.T) {
+	p, out := window(80, 24, false)
+	p.origins = map[string]Origin{}
+	p.NameFrom("dev-App", Origin{ID: "App"})
+	p.NameRemoved("dev-App", "Jobs12AB", "App/Work/Jobs/Resource")
+	p.Show(event.Event{Kind: event.ResourceDone, Stack: "dev-App", Subject: "Jobs12AB", Type: "AWS::SQS::Queue", Action: "delete"})
+	if !strings.Contains(out.String(), "deleted Work/Jobs ") {
+		t.Errorf("the view shows %q", out)
+	}
+}
