@@ -127,6 +127,7 @@ func (f *templateFile) buildJob(ctx context.Context, r resource, s slot) *buildJ
 	}
 	dir := f.path(s.node.Text)
 	unbuilt := build.Unbuilt(dir)
+	f.checkCompiled(r, s.node, unbuilt != "")
 	if _, err := os.Stat(filepath.Join(dir, "Makefile")); err != nil && unbuilt == "" && !r.asksForBuild() {
 		return nil
 	}
@@ -145,6 +146,27 @@ func (f *templateFile) buildJob(ctx context.Context, r resource, s slot) *buildJ
 		f.prepared.Warnings.Warnf(s.node.Pos, "%s needs a build, by its %s, but the platform of %s is not known before the deploy", s.node.Text, unbuilt, r.id)
 	}
 	return nil
+}
+
+// checkCompiled refuses a function whose handler is TypeScript that no build will compile. It only
+// warns if builds are off, or if an install is to come, since that may run a compiler.
+func (f *templateFile) checkCompiled(r resource, source *template.Node, installs bool) {
+	said := &settings{file: f, resource: r}
+	if !r.isFunction() || r.asksForBuild() || said.metadata("SkipBuild") != nil {
+		return
+	}
+	runtime, _ := said.property("Runtime").Scalar()
+	handler, _ := said.property("Handler").Scalar()
+	file := build.UncompiledHandler(f.path(source.Text), runtime, handler)
+	if file == "" {
+		return
+	}
+	const problem = "%s cannot run unbuilt, since its handler is only in %s: set BuildMethod: esbuild in its Metadata, or compile it first"
+	if installs || f.packager.stack.Packaging.Builds == ShipSources {
+		f.prepared.Warnings.Warnf(source.Pos, problem, r.id, file)
+	} else {
+		f.faults.Errorf(source.Pos, problem+"; --no-build ships it as it is", r.id, file)
+	}
 }
 
 func (s *settings) buildSpec(ctx context.Context, dir string) build.Spec {

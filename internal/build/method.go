@@ -142,3 +142,19 @@ func exists(path ...string) bool {
 	_, err := os.Stat(filepath.Join(path...))
 	return err == nil
 }
+
+// UncompiledHandler returns the TypeScript file that is all there is of a Node handler in dir, or "".
+// Lambda loads only JavaScript.
+func UncompiledHandler(dir, runtime, handler string) string {
+	module := handlerModule(handler)
+	has := func(extension string) bool { return exists(dir, module+extension) }
+	if language(runtime) != "nodejs" || slices.ContainsFunc([]string{"", ".js", ".mjs", ".cjs"}, has) {
+		return ""
+	}
+	for _, extension := range []string{".ts", ".mts", ".cts", ".tsx"} {
+		if has(extension) {
+			return module + extension
+		}
+	}
+	return ""
+}
