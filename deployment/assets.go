@@ -3,6 +3,7 @@ package deployment
 import (
 	"context"
 
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/synthesis"
 )
@@ -12,6 +13,10 @@ func (d *Deployer) PublishAssets(ctx context.Context, stacks []Stack) error {
 	errs := parallel.Each(stacks, func(stack Stack) error {
 		s := d.newStackDeployment(stack)
 		if err := s.connect(ctx); err != nil {
+			return err
+		}
+		// An adopted stack's record says where its assets go. A caller who may only publish cannot read that.
+		if err := s.read(ctx); err != nil && !awsx.Denied(err) {
 			return err
 		}
 		d.opts.Events.Infof(stack.Name, "publish-assets in account %s, region %s", s.report.Account, s.report.Region)

@@ -214,3 +214,19 @@ func TestARenameThatNeverCommittedDoesNotTurnADeletionIntoAReplacement(t *testin
 	w.equal("the data", original.read(w), "data")
 	w.equal("the plan says so", report.Plan.Steps[0].DestroysData(), false)
 }
+
+func TestASlotHoldsUntilItsDroppedWriterIsDeleted(t *testing.T) {
+	w := newWorld(t)
+	const document = "PolicyName: read, PolicyDocument: {Statement: [{Effect: Allow, Action: 's3:GetObject', Resource: '*'}]}"
+	last := parameter("Last", "!Ref Role")
+	w.deploy(resources(role(""), last, "Policy: {Type: AWS::IAM::Policy, Properties: {Roles: [!Ref Role], "+document+"}}"))
+	account := w.account()
+	w.leaveUnfinished("partial", resources(role("Policies: [{"+document+"}]"), last))
+	w.leaveUnfinished("partial", resources(role(""), last))
+	w.must(w.rollback())
+	w.equal("the account", w.account(), account)
+
+	w.leaveUnfinished("partial", resources(role("Policies: [{"+document+"}]"), last))
+	w.deploy(resources(role(""), last))
+	w.equal("once it is dropped for good", w.account(), []string{"AWS::IAM::Role r", "AWS::SSM::Parameter Last"})
+}

@@ -98,4 +98,6 @@ type Writer struct {
 	Props Props
 	// Leaving says that the resource is to be deleted before this run ends.
 	Leaving bool
+	// MayReturn says that a leaving resource stays if the deploy is rolled back, so its slots must hold until it is deleted.
+	MayReturn bool
 }

@@ -110,7 +110,9 @@ func (o *operator) writers(ctx context.Context, slot, self string) (writers []pr
 		if err != nil {
 			props = res.Properties
 		}
-		writers = append(writers, provider.Writer{Address: res.Address.String(), Type: res.Type, ID: res.ID, Props: props, Leaving: w.leaving})
+		good := o.ledger.lastGood(res.Token)
+		mayReturn := w.leaving && good != nil && good.Phase == state.Live
+		writers = append(writers, provider.Writer{Address: res.Address.String(), Type: res.Type, ID: res.ID, Props: props, Leaving: w.leaving, MayReturn: mayReturn})
 	}
 	return writers
 }

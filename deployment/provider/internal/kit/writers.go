@@ -20,14 +20,19 @@ func (c *Call) SharesSlot(slot slots.Slot) bool { return len(c.writers(slot)) > 
 
 // Heir returns the slot as its last remaining writer would have it, if it has one.
 func (c *Call) Heir(slot slots.Slot) (slots.Slot, bool) {
-	theirs, address := c.heir(slot)
+	theirs, address := c.lastWriter(slot, isStaying)
+	if address == "" {
+		theirs, address = c.lastWriter(slot, func(w provider.Writer) bool { return w.MayReturn })
+	}
 	return theirs, address != ""
 }
 
-func (c *Call) heir(slot slots.Slot) (theirs slots.Slot, address string) {
+func isStaying(w provider.Writer) bool { return !w.Leaving }
+
+func (c *Call) lastWriter(slot slots.Slot, counts func(provider.Writer) bool) (theirs slots.Slot, address string) {
 	for _, w := range slices.Backward(c.writers(slot)) {
 		for _, theirs := range slots.Of(w.Type, w.ID, w.Props) {
-			if !w.Leaving && theirs.Name() == slot.Name() {
+			if counts(w) && theirs.Name() == slot.Name() {
 				return theirs, w.Address
 			}
 		}
@@ -38,7 +43,7 @@ func (c *Call) heir(slot slots.Slot) (theirs slots.Slot, address string) {
 // WarnOfRivals tells the user of each policy that the resource is about to write over another's.
 func (c *Call) WarnOfRivals() {
 	for _, ours := range slots.Of(c.Type, c.Current.ID, c.Props) {
-		theirs, address := c.heir(ours)
+		theirs, address := c.lastWriter(ours, isStaying)
 		if address != "" && ours.Kind != slots.Subscription && !Equal(ours.Content, theirs.Content) {
 			c.Warning(fmt.Sprintf("%s writes the same %s of %s, and only the one written last is in force: merge their statements", address, ours.Kind, ours.Holder))
 		}
