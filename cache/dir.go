@@ -3,12 +3,13 @@ package cache
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/rogpeppe/go-internal/robustio"
+
+	"github.com/unfold/unfold/internal/atomicfile"
 )
 
 // Dir is a [Tier] in a folder, as <key>.json. The folder is made on the first write.
@@ -24,23 +25,11 @@ func (d Dir) Write(_ context.Context, key Key, data []byte) error {
 	return d.replace(string(key)+".json", data)
 }
 
-// replace does not sync: a file that a crash cuts off fails its checksum.
 func (d Dir) replace(name string, data []byte) error {
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(string(d), ".tmp-")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = robustio.Rename(f.Name(), filepath.Join(string(d), name))
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
+	return atomicfile.Write(filepath.Join(string(d), name), data)
 }
 
 // Swap notes the inputs of some subject, and returns those noted before, or nil.

@@ -59,9 +59,9 @@ const longestFunction = 16 * time.Minute
 // callFunction returns a function's result and the end of its log. It never sends the event
 // again after a failure that may have come once the function had started.
 func callFunction(ctx context.Context, session *awsx.Session, name string, event []byte) (lambdarun.Result, string, error) {
-	patient := awsx.HTTPClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = longestFunction })
+	longWait := awsx.HTTPClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = longestFunction })
 	out, err := awsx.Client(session, lambda.NewFromConfig).Invoke(awsx.Once(ctx), &lambda.InvokeInput{FunctionName: &name, Payload: event, LogType: types.LogTypeTail},
-		func(o *lambda.Options) { o.HTTPClient = patient })
+		func(o *lambda.Options) { o.HTTPClient = longWait })
 	if err != nil {
 		return lambdarun.Result{}, "", fmt.Errorf("calling %s: %w", name, err)
 	}

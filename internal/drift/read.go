@@ -37,6 +37,8 @@ func sourceOf(res *state.Resource) (source, error) {
 		return source{}, cannotCompare("only its handler knows what a custom resource is")
 	case strings.HasPrefix(res.Type, "AWS::CloudFormation::WaitCondition"):
 		return source{}, cannotCompare("it is no thing in the account")
+	case res.Type == "AWS::Scheduler::Schedule" && strings.Contains(res.ID, "/"):
+		return source{}, cannotCompare("Cloud Control finds a schedule only in the default group")
 	case res.Tier == "frozen":
 		return source{}, cannotCompare("only CloudFormation can read this type, and it no longer holds the resource")
 	case res.Tier == string(provider.Bridge):
@@ -85,7 +87,7 @@ func readBridged(ctx context.Context, session *awsx.Session, res *state.Resource
 	}
 	const unsupported = cannotCompare("CloudFormation cannot detect drift of this type")
 	switch {
-	case strings.Contains(refusal, "does not exist"), strings.Contains(refusal, string(types.StackStatusDeleteComplete)):
+	case awsx.NoSuchStack(err), strings.Contains(refusal, string(types.StackStatusDeleteComplete)):
 		return nil, errGone
 	case strings.Contains(refusal, "not supported"):
 		return nil, unsupported

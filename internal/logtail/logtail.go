@@ -13,9 +13,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 const (
@@ -86,32 +86,19 @@ func Pause(groups int) time.Duration {
 // returns those that it could read, and a later poll gets the rest.
 func (t *Tail) Poll(ctx context.Context) ([]Entry, error) {
 	names := slices.Sorted(maps.Keys(t.groups))
-	read := make([][]Entry, len(names))
-	var calls errgroup.Group
-	calls.SetLimit(parallelCalls)
-	for i, name := range names {
-		calls.Go(func() (err error) {
-			read[i], err = t.groups[name].poll(ctx, awsx.Client(t.session, cloudwatchlogs.NewFromConfig))
-			return err
-		})
-	}
-	err := calls.Wait()
+	read, errs := parallel.Map(parallelCalls, names, func(name string) ([]Entry, error) {
+		return t.groups[name].poll(ctx, awsx.Client(t.session, cloudwatchlogs.NewFromConfig))
+	})
 	entries := slices.Concat(read...)
 	slices.SortStableFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
-	return entries, err
+	return entries, parallel.First(errs)
 }
 
 func (g *group) poll(ctx context.Context, client *cloudwatchlogs.Client) ([]Entry, error) {
 	var entries []Entry
 	pages := cloudwatchlogs.NewFilterLogEventsPaginator(client, &cloudwatchlogs.FilterLogEventsInput{LogGroupName: &g.name, StartTime: aws.Int64(g.from)},
 		func(o *cloudwatchlogs.FilterLogEventsPaginatorOptions) { o.StopOnDuplicateToken = true })
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if awsx.Is(err, "ResourceNotFoundException") { // Lambda makes a group when its function first runs.
-			break
-		} else if err != nil {
-			return entries, fmt.Errorf("reading the log group %s: %w", g.name, err)
-		}
+	err := awsx.EachPage(ctx, pages, func(page *cloudwatchlogs.FilterLogEventsOutput) {
 		for _, e := range page.Events {
 			if _, returned := g.seen[aws.ToString(e.EventId)]; returned {
 				continue
@@ -123,6 +110,9 @@ func (g *group) poll(ctx context.Context, client *cloudwatchlogs.Client) ([]Entr
 				entries = append(entries, Entry{time.UnixMilli(at).UTC(), label, g.name, stream, strings.TrimRight(aws.ToString(e.Message), "\r\n")})
 			}
 		}
+	})
+	if err != nil && !awsx.Is(err, "ResourceNotFoundException") { // Lambda makes a group when its function first runs.
+		return entries, fmt.Errorf("reading the log group %s: %w", g.name, err)
 	}
 	g.advance()
 	return entries, nil

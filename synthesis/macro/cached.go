@@ -44,15 +44,15 @@ type expansion struct {
 }
 
 func (j *job) cacheSlot(ctx context.Context) *slot {
-	s := &slot{job: j, refusal: j.whyNotCached(), inputs: cache.Inputs{}, ttl: cmp.Or(j.opts.CacheTTL, DefaultCacheTTL)}
+	s := &slot{job: j, refusal: j.whyNotCached(), inputs: cache.Inputs{}, ttl: cmp.Or(j.expander.opts.CacheTTL, DefaultCacheTTL)}
 	if s.refusal != "" {
 		return s
 	}
-	if j.opts.OutputDir != "" {
-		s.dir = cache.Dir(filepath.Join(j.opts.OutputDir, ".cdkd-macro-cache"))
+	if j.expander.opts.OutputDir != "" {
+		s.dir = cache.Dir(filepath.Join(j.expander.opts.OutputDir, ".cdkd-macro-cache"))
 	}
-	if j.opts.Store != nil {
-		s.bucket = &bucketTier{store: j.opts.Store, mayCreate: j.opts.Deploying}
+	if j.expander.opts.Store != nil {
+		s.bucket = &bucketTier{store: j.expander.opts.Store, mayCreate: j.expander.opts.Deploying}
 	}
 	env := j.req.Env
 	s.inputs.Add("the release of unfold", []byte(keyVersion))
@@ -63,7 +63,7 @@ func (j *job) cacheSlot(ctx context.Context) *slot {
 	s.inputs.Add("the template", shape.CompactJSON())
 	if j.local {
 		// With no translator the expansion fails, and says why.
-		version, _ := translator.Translator{Python: j.opts.Python}.Version(ctx)
+		version, _ := translator.Translator{Python: j.expander.opts.Python}.Version(ctx)
 		s.inputs.Add("the version of the SAM translator", []byte(version))
 	}
 	s.inputs.Add("the account", []byte(env.Account))
@@ -102,11 +102,11 @@ func (j *job) whyNotCached() string {
 	sam := j.uses(named(expand.Serverless))
 	custom := slices.IndexFunc(j.macros, expand.Macro.IsCustom)
 	switch {
-	case j.opts.NoCache:
+	case j.expander.opts.NoCache:
 		return "--no-macro-cache was given"
-	case j.opts.OutputDir == "" && j.opts.Store == nil:
+	case j.expander.opts.OutputDir == "" && j.expander.opts.Store == nil:
 		return "there is no cache"
-	case custom >= 0 && j.opts.CacheTTL == 0:
+	case custom >= 0 && j.expander.opts.CacheTTL == 0:
 		return j.macros[custom].Name + " is a custom macro, whose code can change unseen; pass --macro-cache-ttl to cache it"
 	case j.unreadSnippet():
 		return "a snippet could not be read"
@@ -159,7 +159,7 @@ func (s *slot) get(ctx context.Context) (*template.Node, string) {
 			var result *template.Node
 			var note string
 			if result, note, miss = s.read(entry); miss == "" {
-				if s.opts.Deploying { // A diff may have made the entry before there was a bucket.
+				if s.expander.opts.Deploying { // A diff may have made the entry before there was a bucket.
 					s.share(entry, true)
 				}
 				return result, "read from the cache" + note
@@ -167,7 +167,7 @@ func (s *slot) get(ctx context.Context) (*template.Node, string) {
 		}
 	}
 	if s.bucket != nil {
-		ctx, cancel := context.WithTimeout(ctx, s.timing.call)
+		ctx, cancel := context.WithTimeout(ctx, s.expander.timing.call)
 		defer cancel()
 		entry, why := cache.Get(ctx, s.bucket, key, s.ttl)
 		if why == "" {
@@ -220,7 +220,7 @@ func (s *slot) keep(ctx context.Context, entry cache.Entry) {
 		return
 	}
 	if err := cache.Put(ctx, s.dir, entry); err != nil {
-		s.opts.Events.Warnf(s.req.Env.StackName, "could not write the macro cache: %v", err)
+		s.expander.opts.Events.Warnf(s.req.Env.StackName, "could not write the macro cache: %v", err)
 	}
 	s.dir.Prune(max(s.ttl, 30*24*time.Hour))
 }
@@ -230,16 +230,16 @@ func (s *slot) share(entry cache.Entry, onlyIfMissing bool) {
 	if s.bucket == nil {
 		return
 	}
-	s.background.Go(func() {
-		ctx, cancel := context.WithTimeout(s.patient, s.timing.call)
+	s.expander.background.Go(func() {
+		ctx, cancel := context.WithTimeout(s.expander.backgroundCtx, s.expander.timing.call)
 		defer cancel()
 		if onlyIfMissing {
 			if _, miss := cache.Get(ctx, s.bucket, entry.Key, s.ttl); miss == "" {
 				return
 			}
 		}
-		if err := cache.Put(ctx, s.bucket, entry); err != nil && s.patient.Err() == nil {
-			s.opts.Events.Infof(s.req.Env.StackName, "could not write the macro cache in the state bucket: %s", awsx.Explain(err))
+		if err := cache.Put(ctx, s.bucket, entry); err != nil && s.expander.backgroundCtx.Err() == nil {
+			s.expander.opts.Events.Infof(s.req.Env.StackName, "could not write the macro cache in the state bucket: %s", awsx.Explain(err))
 		}
 	})
 }

@@ -48,7 +48,7 @@ func (j *job) roundTrip(ctx context.Context, body []byte, values map[string]stri
 	if len(body) > maxURLBytes {
 		return processed{}, fmt.Errorf("the template is %d bytes, and CloudFormation takes at most %d; split the stack, or use --local-expand-only", len(body), maxURLBytes)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, j.opts.Timeout, errTimedOut)
+	ctx, cancel := context.WithTimeoutCause(ctx, j.expander.opts.Timeout, errTimedOut)
 	defer cancel()
 	byURL := len(body) > maxInlineBytes
 	for try := 1; ; try++ {
@@ -57,7 +57,7 @@ func (j *job) roundTrip(ctx context.Context, body []byte, values map[string]stri
 		case err == nil:
 			return out, nil
 		case errors.Is(context.Cause(ctx), errTimedOut):
-			return out, fmt.Errorf("CloudFormation gave no result in %s: the macro's Lambda function is probably slow or stuck (see --macro-timeout)", j.opts.Timeout)
+			return out, fmt.Errorf("CloudFormation gave no result in %s: the macro's Lambda function is probably slow or stuck (see --macro-timeout)", j.expander.opts.Timeout)
 		case !byURL && tooLarge.MatchString(err.Error()): // the inline limit may bind the expanded template too
 			byURL = true
 		case try < 3 && (awsx.Is(err, "ChangeSetNotFound") || errors.Is(err, errRemoved)): // a sweep took us for dead
@@ -69,8 +69,8 @@ func (j *job) roundTrip(ctx context.Context, body []byte, values map[string]stri
 
 // attempt uses one throwaway stack, and leaves it to be removed in the background.
 func (j *job) attempt(ctx context.Context, body []byte, values map[string]string, byURL bool) (processed, error) {
-	t := j.newThrowaway(j.req.Env, byURL)
-	defer j.background.Go(t.release)
+	t := j.expander.newThrowaway(j.req.Env, byURL)
+	defer j.expander.background.Go(t.release)
 	out := processed{stackName: t.Name}
 	if err := t.announce(ctx); err != nil {
 		return out, err
@@ -101,7 +101,7 @@ func (j *job) attempt(ctx context.Context, body []byte, values map[string]string
 	if out.stackID, err = t.await(ctx, id); err != nil {
 		return out, err
 	}
-	got, err := cfn(j.opts.Session).GetTemplate(ctx, &cloudformation.GetTemplateInput{
+	got, err := cfn(j.expander.opts.Session).GetTemplate(ctx, &cloudformation.GetTemplateInput{
 		StackName: &t.Name, ChangeSetName: &id, TemplateStage: types.TemplateStageProcessed})
 	if err != nil {
 		return out, err

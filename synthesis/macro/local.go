@@ -62,9 +62,9 @@ func (j *job) translateSAM(ctx context.Context, call expand.Call) (*template.Nod
 			values[name] = v
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, j.opts.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, j.expander.opts.Timeout)
 	defer cancel()
-	result, err := translator.Translator{Python: j.opts.Python}.Translate(ctx, fragment, values, region)
+	result, err := translator.Translator{Python: j.expander.opts.Python}.Translate(ctx, fragment, values, region)
 	if err != nil && unknowns && !errors.Is(err, expand.ErrUnavailable) && strings.Contains(strings.ToLower(err.Error()), "parameter") {
 		return nil, fmt.Errorf("%w without every parameter's value: %w", expand.ErrUnavailable, err)
 	} else if err != nil {

@@ -93,9 +93,9 @@ type Expander struct {
 	background sync.WaitGroup
 	// own holds the names of this run's throwaway stacks, whose records the recovery may list too.
 	own sync.Map
-	// patient ends when a run is interrupted, and with it any wait on other runs.
-	patient context.Context
-	hurry   context.CancelFunc
+	// backgroundCtx ends when a run is interrupted, and with it any wait on other runs.
+	backgroundCtx    context.Context
+	cancelBackground context.CancelFunc
 }
 
 // timing is a field so that tests can shorten it.
@@ -121,7 +121,7 @@ func newExpander(opts Options, t timing) *Expander {
 	opts.LocalOnly = opts.LocalOnly || opts.Session == nil
 	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
 	x := &Expander{opts: opts, timing: t}
-	x.patient, x.hurry = context.WithCancel(context.Background())
+	x.backgroundCtx, x.cancelBackground = context.WithCancel(context.Background())
 	if !opts.LocalOnly {
 		x.background.Go(x.recoverStranded)
 	}
@@ -132,7 +132,7 @@ func newExpander(opts Options, t timing) *Expander {
 // may be running.
 func (x *Expander) Close() {
 	x.background.Wait()
-	x.hurry()
+	x.cancelBackground()
 }
 
 // Expand returns the template with its macros expanded. With no macro it returns
@@ -158,7 +158,7 @@ func (x *Expander) Expand(ctx context.Context, req Request) (*template.Node, err
 	done := x.opts.Events.Task(req.Env.StackName, "expanding macros")
 	result, outcome, err := j.run(ctx)
 	if ctx.Err() != nil {
-		x.hurry()
+		x.cancelBackground()
 		done("interrupted")
 		return nil, context.Cause(ctx)
 	}
@@ -176,8 +176,8 @@ func (x *Expander) Expand(ctx context.Context, req Request) (*template.Node, err
 
 // job is the expansion of one template.
 type job struct {
-	*Expander
-	req Request
+	expander *Expander
+	req      Request
 	// root is our copy of the template, without CDK's bootstrap check.
 	root     *template.Node
 	macros   []expand.Macro
@@ -187,7 +187,7 @@ type job struct {
 }
 
 func (x *Expander) newJob(req Request, macros []expand.Macro) (*job, error) {
-	j := &job{Expander: x, req: req, root: req.Root.Clone(), macros: macros, local: x.opts.LocalOnly}
+	j := &job{expander: x, req: req, root: req.Root.Clone(), macros: macros, local: x.opts.LocalOnly}
 	cdkbootstrap.DropCheck(j.root)
 	var err error
 	if j.scope, err = j.localOptions().Bind(j.root); err != nil {

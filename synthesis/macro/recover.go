@@ -18,7 +18,7 @@ var throwawayName = regexp.MustCompile(`^` + StackPrefix + `[0-9a-z]{8}$`)
 // recoverStranded finishes the cleanups of runs that were killed. It runs beside
 // everything else, so its one listing delays nothing.
 func (x *Expander) recoverStranded() {
-	ctx, cancel := context.WithTimeout(x.patient, x.timing.call)
+	ctx, cancel := context.WithTimeout(x.backgroundCtx, x.timing.call)
 	defer cancel()
 	id, err := x.opts.Session.Identity(ctx)
 	if err != nil {
@@ -31,7 +31,7 @@ func (x *Expander) recoverStranded() {
 			continue
 		}
 		listed, err := store.List(ctx, recordFolder(id.Account, x.opts.Session.Region()))
-		if err != nil && x.patient.Err() == nil {
+		if err != nil && x.backgroundCtx.Err() == nil {
 			x.opts.Events.Infof("", "could not look for throwaway stacks of earlier runs: %s", awsx.Explain(err))
 		}
 		for _, item := range listed {
@@ -67,7 +67,7 @@ func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead b
 	for start := time.Now(); ; {
 		// A run that ends well removes its record and then its lock, so we read them in the other order.
 		died, known := alive.Probe(name)
-		ctx, cancel := context.WithTimeout(x.patient, x.timing.call)
+		ctx, cancel := context.WithTimeout(x.backgroundCtx, x.timing.call)
 		object, err := store.Get(ctx, key)
 		cancel()
 		switch {
@@ -82,7 +82,7 @@ func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead b
 		}
 		first = object.ETag
 		select {
-		case <-x.patient.Done():
+		case <-x.backgroundCtx.Done():
 			return r, false
 		case <-time.After(x.timing.renew / 6):
 		}

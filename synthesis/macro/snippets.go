@@ -8,13 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
@@ -44,8 +44,7 @@ func (j *job) location(m expand.Macro) string {
 // snippet, since CloudFormation's own words for it are the ones to show.
 func (j *job) readSnippets(ctx context.Context) error {
 	j.snippets = map[string]*snippet{}
-	var group errgroup.Group
-	group.SetLimit(16)
+	var reads []func() error
 	for _, m := range j.macros {
 		location := j.location(m)
 		if location == "" || j.snippets[location] != nil {
@@ -59,7 +58,7 @@ func (j *job) readSnippets(ctx context.Context) error {
 				s.data, s.asset = j.req.ReadLocal(s.bucket, s.key)
 			}
 		}
-		group.Go(func() error {
+		reads = append(reads, func() error {
 			if !s.asset {
 				s.data, s.err = j.fetch(ctx, s, location, m.Pos)
 			}
@@ -71,7 +70,7 @@ func (j *job) readSnippets(ctx context.Context) error {
 			return nil
 		})
 	}
-	return group.Wait()
+	return parallel.First(parallel.Limited(16, reads, func(read func() error) error { return read() }))
 }
 
 func (j *job) fetch(ctx context.Context, s *snippet, location string, from template.Pos) ([]byte, error) {
@@ -87,18 +86,12 @@ func (j *job) fetch(ctx context.Context, s *snippet, location string, from templ
 			return nil, err
 		}
 		return readAndClose(f)
-	case j.opts.Session == nil:
+	case j.expander.opts.Session == nil:
 		return nil, fmt.Errorf("%w: %s cannot be read offline", expand.ErrUnavailable, location)
 	}
-	ctx, cancel := context.WithTimeout(ctx, j.opts.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, j.expander.opts.Timeout)
 	defer cancel()
-	in := &s3.GetObjectInput{Bucket: &s.bucket, Key: &s.key}
-	out, err := awsx.S3(j.opts.Session).GetObject(ctx, in)
-	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
-		if home := j.opts.Session.InRegion(reply.Response.Header.Get("X-Amz-Bucket-Region")); home != j.opts.Session {
-			out, err = awsx.S3(home).GetObject(ctx, in)
-		}
-	}
+	out, err := awsx.GetObject(ctx, j.expander.opts.Session, &s3.GetObjectInput{Bucket: &s.bucket, Key: &s.key})
 	switch awsx.Code(err) {
 	case "NoSuchBucket":
 		return nil, fmt.Errorf("S3 bucket [%s] does not exist.", s.bucket)
@@ -157,19 +150,16 @@ func (j *job) inlineSnippets(ctx context.Context) (*template.Node, []expand.Macr
 	if err != nil {
 		return nil, nil, err
 	}
-	var group errgroup.Group
-	published := map[*snippet]bool{}
+	var assets []*snippet
 	for _, m := range left {
 		location := j.location(m)
 		if inline[location] {
-			err = fmt.Errorf("%s: %s cannot pass through CloudFormation intact, nor be merged in first, since another macro "+
+			return nil, nil, fmt.Errorf("%s: %s cannot pass through CloudFormation intact, nor be merged in first, since another macro "+
 				"runs before it; list %s first", m.Pos, location, expand.Include)
-			break
 		}
-		if s := j.snippets[location]; s != nil && s.asset && !published[s] {
-			published[s] = true
-			group.Go(func() error { return j.req.Publish(ctx, s.bucket, s.key) })
+		if s := j.snippets[location]; s != nil && s.asset && !slices.Contains(assets, s) {
+			assets = append(assets, s)
 		}
 	}
-	return root, left, errors.Join(err, group.Wait())
+	return root, left, parallel.First(parallel.Each(assets, func(s *snippet) error { return j.req.Publish(ctx, s.bucket, s.key) }))
 }

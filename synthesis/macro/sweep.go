@@ -169,11 +169,7 @@ func serverTime(reply middleware.Metadata) time.Time {
 func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Duration) (found []SweptStack, err error) {
 	pages := cloudformation.NewListStacksPaginator(cfn(session), &cloudformation.ListStacksInput{
 		StackStatusFilter: []types.StackStatus{types.StackStatusReviewInProgress}})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return found, err
-		}
+	err = awsx.EachPage(ctx, pages, func(page *cloudformation.ListStacksOutput) {
 		now := serverTime(page.ResultMetadata)
 		for _, summary := range page.StackSummaries {
 			s := SweptStack{Region: session.Region(), Name: aws.ToString(summary.StackName), ID: aws.ToString(summary.StackId),
@@ -186,8 +182,8 @@ func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Dur
 			}
 			found = append(found, s)
 		}
-	}
-	return found, nil
+	})
+	return found, err
 }
 
 func (s *SweptStack) checkEmpty(ctx context.Context, client *cloudformation.Client) error {

@@ -41,35 +41,29 @@ func findUploads(ctx context.Context, session *awsx.Session, account string, opt
 	client := awsx.S3(session)
 	stateBucket := cmp.Or(opts.StateBucket, state.DefaultBucket(account, session.Region()))
 	versions := s3.NewListObjectVersionsPaginator(client, &s3.ListObjectVersionsInput{Bucket: &stateBucket, Prefix: aws.String(uploadFolder), ExpectedBucketOwner: &account})
-	for versions.HasMorePages() {
-		page, err := versions.NextPage(ctx)
-		if outOfReach(err) {
-			break
-		} else if err != nil {
-			return found, err
-		}
+	err = awsx.EachPage(ctx, versions, func(page *s3.ListObjectVersionsOutput) {
 		for _, v := range page.Versions {
 			if r := (record{Name: nameWithin.FindString(aws.ToString(v.Key))}); r.Name != "" && r.uploadKey() == *v.Key {
 				add(stateBucket, r.Name, v.LastModified, serverTime(page.ResultMetadata))
 			}
 		}
+	})
+	if err != nil && !outOfReach(err) {
+		return found, err
 	}
 	buckets := s3.NewListBucketsPaginator(client, &s3.ListBucketsInput{Prefix: aws.String(StackPrefix), BucketRegion: aws.String(session.Region())})
-	for buckets.HasMorePages() {
-		page, err := buckets.NextPage(ctx)
-		if awsx.Denied(err) {
-			break
-		} else if err != nil {
-			return found, err
-		}
+	err = awsx.EachPage(ctx, buckets, func(page *s3.ListBucketsOutput) {
 		for _, b := range page.Buckets {
 			r := record{Name: nameWithin.FindString(aws.ToString(b.Name)), Account: account}
 			if r.Name != "" && r.ownBucket() == *b.Name && cmp.Or(aws.ToString(b.BucketRegion), session.Region()) == session.Region() {
 				add(*b.Name, r.Name, b.CreationDate, serverTime(page.ResultMetadata))
 			}
 		}
+	})
+	if awsx.Denied(err) {
+		return found, nil
 	}
-	return found, nil
+	return found, err
 }
 
 func (u *SweptUpload) delete(ctx context.Context, session *awsx.Session, account string) {

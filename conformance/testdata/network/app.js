@@ -1,4 +1,4 @@
-// A web service in a stage, in two regions. Nearly all of its types go through Cloud Control.
+// A web service in a stage, in two regions.
 const cdk = require('aws-cdk-lib');
 const { aws_autoscaling: autoscaling, aws_cloudfront: cloudfront, aws_cloudfront_origins: origins, aws_cognito: cognito, aws_dynamodb: dynamodb,
   aws_ec2: ec2, aws_ecs: ecs, aws_ecs_patterns: patterns, aws_rds: rds, aws_s3: s3 } = cdk;

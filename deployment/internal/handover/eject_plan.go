@@ -111,6 +111,8 @@ func (e *Ejection) fateOf(res *state.Resource) Fate {
 		return refuse("is of a type that CloudFormation cannot import, or is in a stack of the bridge" + wayOut)
 	case res.Incomplete || res.Broken || res.Imported || res.Attempted != nil || e.stack.Scope.Resource(res.Address.LogicalID) == nil:
 		return refuse("has not been deployed in full: deploy first")
+	case res.Type == "AWS::Scheduler::Schedule" && strings.Contains(res.ID, "/"):
+		return refuse("is outside the default group, where an import cannot name it" + wayOut)
 	case !known || len(facts.PrimaryIdentifier) == 0:
 		return refuse("is of a type whose identifier unfold does not know" + wayOut)
 	}

@@ -38,6 +38,11 @@ func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID str
 			}
 		}
 		return zones, err
+	case "AWS::Scheduler::Schedule":
+		if group := text("GroupName"); group != "" && group != "default" && !strings.Contains(physicalID, "/") {
+			return []string{group + "/" + physicalID}, nil
+		}
+		return []string{physicalID}, nil
 	case "AWS::EC2::EIP":
 		if !strings.Contains(physicalID, "|") {
 			return addressIdentifier(ctx, env, physicalID)
