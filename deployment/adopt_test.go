@@ -75,7 +75,9 @@ func (w *world) besidesStacks() []string {
 	return slices.DeleteFunc(w.account(), func(item string) bool { return strings.HasPrefix(item, stackItem) })
 }
 
-func (w *world) cloudFormationHas(name string) bool { return slices.Contains(w.account(), stackItem+name) }
+func (w *world) cloudFormationHas(name string) bool {
+	return slices.Contains(w.account(), stackItem+name)
+}
 
 // writes lists the calls since the last reset that may change anything.
 func (w *world) writes() (calls []string) {
