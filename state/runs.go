@@ -31,6 +31,8 @@ func (s Stacks) Endings(ctx context.Context, name string, revisions []Revision) 
 		record := revisions[i].Record
 		switch {
 		case record == nil:
+		case isEjecting(record):
+			endings[i], err = s.ejectionEnding(ctx, record, revisions[:i])
 		case record.Journal == "" || record.Outcome != "":
 			endings[i].Outcome = record.Outcome
 		case i == 0:
@@ -87,6 +89,29 @@ func (s Stacks) earlierEnding(ctx context.Context, record, next *Record, pages [
 		return killed, nil
 	}
 	return Ending{}, nil
+}
+
+func isEjecting(record *Record) bool {
+	return record.Handover != nil && record.Handover.Kind == Ejecting
+}
+
+// ejectionEnding judges a version that an eject had begun with, given those after it, newest first.
+func (s Stacks) ejectionEnding(ctx context.Context, record *Record, later []Revision) (Ending, error) {
+	ejected := Ending{Outcome: "ejected", Removed: true}
+	unfinished := Ending{Outcome: record.Outcome}
+	if len(later) == 0 {
+		_, err := s.Store.Get(ctx, s.key(recordPrefix, record.Name))
+		if errors.Is(err, ErrNotFound) {
+			return ejected, nil
+		}
+		return unfinished, err
+	}
+	// Only an eject or a restore can take the mark off a record that stays.
+	next := later[len(later)-1].Record
+	if next == nil || isEjecting(next) || next.Operation == record.Operation || next.Outcome == "restored" {
+		return unfinished, nil
+	}
+	return ejected, nil
 }
 
 // isEmptying reports whether a record has no template left, so that it goes once its resources have.

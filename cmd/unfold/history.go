@@ -86,8 +86,10 @@ func (v recordedVersion) row() []string {
 		return []string{v.Version, written, "", "unreadable", "", "", "", ""}
 	}
 	status := string(s.Status)
+	resources := s.Resources
 	if v.Removed {
 		status = "gone"
+		resources = 0
 	}
-	return []string{v.Version, written, s.Operation, status, strconv.Itoa(s.Resources), cmp.Or(s.Outcome, "-"), s.UpdatedBy, cmp.Or(s.Principal, "-")}
+	return []string{v.Version, written, s.Operation, status, strconv.Itoa(resources), cmp.Or(s.Outcome, "-"), s.UpdatedBy, cmp.Or(s.Principal, "-")}
 }
