@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"os"
 	"strings"
 )
 
@@ -14,7 +13,6 @@ func (s Stacks) CheckIdle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	host, _ := os.Hostname()
 	for _, lock := range locks {
 		obj, err := s.Store.Get(ctx, lock.Key)
 		if errors.Is(err, ErrNotFound) {
@@ -22,11 +20,9 @@ func (s Stacks) CheckIdle(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		holder := readHolder(obj.Data)
-		diedHere := holder.Host == host && knownDead(holder.Nonce)
-		if obj.Age < leaseTerm && !diedHere {
+		if isAlive(obj) {
 			name, _ := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(lock.Key, s.folder(lockPrefix)), ".json"))
-			return &LockedError{name, holder}
+			return &LockedError{name, readHolder(obj.Data)}
 		}
 	}
 	return nil
