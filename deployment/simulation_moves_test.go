@@ -1,6 +1,7 @@
 package deployment_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,4 +64,38 @@ func (s *simulation) refactorOnePart() error {
 		return fmt.Errorf("the deploy after a refactor did %v", s.did())
 	}
 	return s.review()
+}
+
+// ejectAndAdopt hands the stack to CloudFormation and takes it over again. All its data must come through.
+func (s *simulation) ejectAndAdopt() error {
+	// Eject refuses a nested stack. The second stack's export would be CloudFormation's for a while, which protects nothing of ours.
+	if !s.isAtRest() || len(s.record().Frames) > 1 || s.recordOf(userStack).Status() != state.StatusDestroyed {
+		return nil
+	}
+	eject := func() error {
+		if len(s.record().Frames) == 0 { // The run that was killed had finished.
+			return nil
+		}
+		return s.eject(stackName)
+	}
+	if err := s.untilDone("eject", eject); err != nil {
+		return err
+	}
+	if !s.cloudFormationHas(stackName) || len(s.record().Sorted(state.Live)) > 0 {
+		return errors.New("after an eject, the stack is not CloudFormation's alone")
+	}
+	adopt := func() error {
+		if record := s.record(); len(record.Frames) > 0 && record.Handover == nil {
+			return nil
+		}
+		return s.adopt(withoutProject(stackName))
+	}
+	if err := s.untilDone("adopt", adopt); err != nil {
+		return err
+	}
+	s.Logf("ejected and adopted")
+	if s.cloudFormationHas(stackName) {
+		return errors.New("after an adoption, CloudFormation still has the stack")
+	}
+	return errors.Join(s.review(), s.checkLastGood())
 }

@@ -233,16 +233,17 @@ func (s *simulation) play() error {
 		if err := s.playOneRun(); err != nil {
 			return err
 		}
-		switch next := s.rng.IntN(10); {
+		switch next := s.rng.IntN(11); {
 		case next < 3 && s.intent.good != nil:
 			s.Logf("revert to revision %d", s.intent.good.revision)
 			s.model.revertTo(s.intent.good)
 		case next < 8:
 			s.model.edit()
+		case s.forgetful: // What follows needs a record that tells the truth.
 		case next == 8:
 			s.deleteByHand()
 		default:
-			if err := s.refactorOnePart(); err != nil {
+			if err := pick(s.rng, []func() error{s.refactorOnePart, s.ejectAndAdopt})(); err != nil {
 				return err
 			}
 		}

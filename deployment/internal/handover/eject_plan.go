@@ -2,6 +2,7 @@ package handover
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,7 +48,7 @@ func (e *Ejection) obstacle(format string, args ...any) {
 	e.Obstacles = append(e.Obstacles, fmt.Sprintf(format, args...))
 }
 
-// PlanEjection makes no call. inUnfold reports whether unfold's state, and not CloudFormation, answers what the template reads.
+// PlanEjection reads only the schemas of types that the catalogue lacks. inUnfold reports whether unfold's state, and not CloudFormation, answers what the template reads.
 func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Providers, inUnfold func(state.Question) bool) (*Ejection, error) {
 	frame := record.Frames[state.Root]
 	stack, err := loader.Recorded(state.Root, frame, loader.IdentityOf(record).Env(state.Root), loader.NewSecrets(providers.Secrets))
@@ -56,9 +57,14 @@ func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Pr
 	}
 	e := &Ejection{Fates: map[state.Address]Fate{}, record: record, stack: stack}
 	for _, res := range record.Sorted(state.Live) {
-		if res.Address.Stack == state.Root {
-			e.Fates[res.Address] = e.fateOf(res)
+		if res.Address.Stack != state.Root {
+			continue
 		}
+		names, err := identifierNames(ctx, providers, res)
+		if err != nil {
+			return nil, err
+		}
+		e.Fates[res.Address] = e.fateOf(res, names)
 	}
 	for _, in := range e.imports {
 		e.checkDependencies(ctx, record.Live(state.Address{LogicalID: *in.LogicalResourceId}), providers)
@@ -84,7 +90,28 @@ func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Pr
 	return e, nil
 }
 
-func (e *Ejection) fateOf(res *state.Resource) Fate {
+// identifierNames returns the properties that make up a resource's identifier, if they are known.
+func identifierNames(ctx context.Context, providers *calls.Providers, res *state.Resource) ([]string, error) {
+	if facts, known := catalogue.Lookup(res.Type); known {
+		return facts.PrimaryIdentifier, nil
+	}
+	if res.Tier != string(provider.CloudControl) {
+		return nil, nil
+	}
+	text, err := providers.Tiers.Schema(ctx, res.Type)
+	if err != nil {
+		return nil, err
+	}
+	var schema struct{ PrimaryIdentifier []string }
+	err = json.Unmarshal(text, &schema)
+	for i, pointer := range schema.PrimaryIdentifier {
+		schema.PrimaryIdentifier[i] = strings.TrimPrefix(pointer, "/properties/")
+	}
+	return schema.PrimaryIdentifier, err
+}
+
+// fateOf is given the properties that make up the resource's identifier.
+func (e *Ejection) fateOf(res *state.Resource, identifierNames []string) Fate {
 	refuse := func(reason string) Fate {
 		e.obstacle("%s (%s) %s", res.Address, res.Type, reason)
 		return Refused
@@ -102,7 +129,6 @@ func (e *Ejection) fateOf(res *state.Resource) Fate {
 	case "AWS::CDK::Metadata", "AWS::CloudFormation::WaitConditionHandle":
 		return CreatedAgain
 	}
-	facts, known := catalogue.Lookup(res.Type)
 	switch {
 	case analyzer.IsCustom(res.Type):
 		e.Warnings = append(e.Warnings, fmt.Sprintf("the handler of %s will be sent a Create, though what it made exists already", res.Address))
@@ -113,15 +139,15 @@ func (e *Ejection) fateOf(res *state.Resource) Fate {
 		return refuse("has not been deployed in full: deploy first")
 	case res.Type == "AWS::Scheduler::Schedule" && strings.Contains(res.ID, "/"):
 		return refuse("is outside the default group, where an import cannot name it" + wayOut)
-	case !known || len(facts.PrimaryIdentifier) == 0:
+	case len(identifierNames) == 0:
 		return refuse("is of a type whose identifier unfold does not know" + wayOut)
 	}
-	parts := strings.SplitN(res.ID, "|", len(facts.PrimaryIdentifier))
-	if len(parts) < len(facts.PrimaryIdentifier) {
-		return refuse("has an ID that is not CloudFormation's " + strings.Join(facts.PrimaryIdentifier, "|"))
+	parts := strings.SplitN(res.ID, "|", len(identifierNames))
+	if len(parts) < len(identifierNames) {
+		return refuse("has an ID that is not CloudFormation's " + strings.Join(identifierNames, "|"))
 	}
 	identifier := map[string]string{}
-	for i, name := range facts.PrimaryIdentifier {
+	for i, name := range identifierNames {
 		identifier[name] = parts[i]
 	}
 	e.imports = append(e.imports, types.ResourceToImport{LogicalResourceId: aws.String(res.Address.LogicalID), ResourceType: aws.String(res.Type), ResourceIdentifier: identifier})
