@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,8 +20,6 @@ import (
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
-
-const roundTrip = 50 * time.Millisecond
 
 // distant returns an account that has its state bucket, and whose every call takes the given time.
 func distant(b *testing.B, latency time.Duration) *world {
@@ -44,34 +42,6 @@ func chain(calls []fault.Record) (n int) {
 		}
 	}
 	return n
-}
-
-// bound counts the round trips on a stack's critical path. It deploys one
-// resource at a time to learn each one's chain of calls, and then takes the
-// longest path through the graph. An expansion's own calls come before them all.
-func bound(b *testing.B, text string) int {
-	w := distant(b, 10*time.Millisecond)
-	report := w.deploy(text, func(o *deployment.Options) { o.Concurrency = 1 })
-	during := func(subject string, keep func(fault.Record) bool) int {
-		var from, to time.Time
-		for _, e := range w.events {
-			if e.Subject == subject && (e.Kind == event.ResourceDone || e.Kind == event.TaskDone) {
-				from, to = e.Time.Add(-e.Elapsed), e.Time
-			}
-		}
-		return chain(slices.DeleteFunc(w.Calls.Calls(), func(call fault.Record) bool { return call.Start.Before(from) || call.Start.After(to) || !keep(call) }))
-	}
-	longest, paths := 0, map[state.Address]int{}
-	for _, s := range report.Plan.Steps {
-		for _, dep := range s.DependsOn {
-			paths[s.Address] = max(paths[s.Address], paths[dep])
-		}
-		paths[s.Address] += during(s.Address.String(), func(call fault.Record) bool { return !strings.HasPrefix(call.Target, "unfold-state-") })
-		longest = max(longest, paths[s.Address])
-	}
-	return longest + during("expanding macros", func(call fault.Record) bool {
-		return call.Service == "cloudformation" && call.Operation != "DescribeStacks" && call.Operation != "DeleteStack"
-	})
 }
 
 // mixed returns n parts of assorted kinds that need no other.
@@ -118,40 +88,29 @@ func samApplication(b *testing.B) string {
 	return string(text)
 }
 
-// firstDeploy returns the mean wall time of a stack's first deploy, with the wait for the expansion's clean-up.
-func firstDeploy(b *testing.B, text string) time.Duration {
-	var total time.Duration
+// This one runs on the real clock, so it counts unfold's own work too.
+func BenchmarkFirstDeployOfFiveHundred(b *testing.B) {
+	var wall, least time.Duration
 	for range b.N {
 		w := distant(b, roundTrip)
-		start := time.Now()
-		w.deploy(text)
-		total += time.Since(start)
-	}
-	return total / time.Duration(b.N)
-}
-
-// The target is 1.25 times the bound plus 8 round trips, so wall/target must not pass 1.
-func BenchmarkFirstDeploy(b *testing.B) {
-	for _, stack := range [][2]string{{"48-independent", templateOf(mixed(48), nil)}, {"SAM", samApplication(b)}, {"500-random", randomGraph(500)}} {
-		b.Run(stack[0], func(b *testing.B) {
-			trips := float64(bound(b, stack[1]))
-			wall := float64(firstDeploy(b, stack[1])) / float64(roundTrip)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(trips, "bound-trips")
-			b.ReportMetric(wall, "wall-trips")
-			b.ReportMetric(wall/trips, "wall/bound")
-			b.ReportMetric(wall/(1.25*trips+8), "wall/target")
-		})
-	}
-}
-
-func BenchmarkFortyEightAgainstTheSlowestOne(b *testing.B) {
-	var slowest time.Duration
-	for _, p := range mixed(7) {
-		slowest = max(slowest, firstDeploy(b, templateOf([]*part{p}, nil)))
+		var report *deployment.Report
+		wall += w.timed(func() { report = w.deploy(randomGraph(500)) })
+		least += floor(report.Plan, false)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(firstDeploy(b, templateOf(mixed(48), nil)))/float64(slowest), "48/slowest")
+	b.ReportMetric(trips(wall)/float64(b.N), "wall-trips")
+	b.ReportMetric(trips(least)/float64(b.N), "floor-trips")
+}
+
+// Run it alone: the figure is all that the process has taken from the system, the sandbox's share included.
+func BenchmarkTwoHundredStacks(b *testing.B) {
+	for range b.N {
+		w := distant(b, roundTrip)
+		w.deployAll(w.assembly(exporters("S", 200)...))
+	}
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	b.ReportMetric(float64(stats.Sys)/1e6, "peak-MB")
 }
 
 func BenchmarkUnchangedRedeploy(b *testing.B) {

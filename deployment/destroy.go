@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
@@ -92,15 +93,25 @@ func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode)
 		return nil
 	})
 
-	if err := d.planRemovals(ctx, all, mode); err != nil {
+	if err := all.stage(func(r *stackRemoval) error { return d.connect(ctx, r) }); err != nil {
 		return reports, err
+	}
+	if mode == lockWhileReading && d.opts.LockTimeout == 0 { // After a wait for the lock, what was read would be old.
+		ahead, cancel := context.WithCancel(ctx)
+		var reading sync.WaitGroup
+		reading.Go(func() { _, _ = all[0].env.exports.Latest(ahead) }) // Whoever needs it meets any error again.
+		defer reading.Wait()
+		defer cancel()
+	}
+	if err := d.planRemovals(ctx, all, mode); err != nil {
+		return reports, all.conclude(err)
 	}
 	work := slices.DeleteFunc(slices.Clone(all), func(r *stackRemoval) bool { return r.report.Outcome != Planned })
 	if mode == readOnly || len(work) == 0 {
 		return reports, nil
 	}
 	if err := d.confirm(ctx, reports); err != nil {
-		return reports, err
+		return reports, all.conclude(err)
 	}
 	nodes := make([]walk.Node, len(work))
 	for i, r := range work {
@@ -112,25 +123,29 @@ func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode)
 			}
 		}
 	}
-	err := parallel.Distinct(d.pool.Walk(walk.Acyclic(nodes))...)
-	destroyedSome := slices.ContainsFunc(reports, func(r *Report) bool { return r.Outcome == Destroyed })
-	if err != nil && destroyedSome && !errors.As(err, new(*PartialError)) {
-		err = &MidwayError{err}
+	return reports, all.conclude(parallel.Distinct(d.pool.Walk(walk.Acyclic(nodes))...))
+}
+
+// conclude keeps a failure that followed a change from passing for one that changed nothing.
+func (all removals) conclude(err error) error {
+	changed := slices.ContainsFunc(all, func(r *stackRemoval) bool {
+		return r.report.Outcome == Destroyed || (r.locked != nil && r.locked.Recovered())
+	})
+	if err != nil && changed && !errors.As(err, new(*PartialError)) {
+		return &MidwayError{err}
 	}
-	return reports, err
+	return err
+}
+
+func (d *Deployer) connect(ctx context.Context, r *stackRemoval) (err error) {
+	if r.env, err = d.environment(ctx, r.report.Target); err == nil {
+		r.report.Account = r.env.place.account
+		r.report.Region = r.env.place.region
+	}
+	return err
 }
 
 func (d *Deployer) planRemovals(ctx context.Context, all removals, mode readMode) error {
-	connect := func(r *stackRemoval) (err error) {
-		if r.env, err = d.environment(ctx, r.report.Target); err == nil {
-			r.report.Account = r.env.place.account
-			r.report.Region = r.env.place.region
-		}
-		return err
-	}
-	if err := all.stage(connect); err != nil {
-		return err
-	}
 	target := func(r *stackRemoval) Target { return r.report.Target }
 	waits := d.opts.LockTimeout > 0 && mode != readOnly
 	if err := lockAll(all, target, waits, func(r *stackRemoval) error { return r.failOn(r.read(ctx, mode)) }); err != nil {

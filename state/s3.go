@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 // DefaultBucket names the state bucket of an account and region.
@@ -27,7 +27,7 @@ type S3Store struct {
 	client        *s3.Client
 	bucket, owner *string
 
-	mu      sync.Mutex
+	mu      parallel.Mutex
 	ensured bool
 }
 

@@ -41,8 +41,7 @@ func (g *governor) awaitTurn(ctx context.Context, t *ticket) error {
 	if waiting, _ := ctx.Value(waitingKey{}).(func(string)); waiting != nil {
 		waiting("its turn at " + operation + ", which AWS is throttling")
 	}
-	held, _ := g.queues.LoadOrStore(operation, make(chan struct{}, 1))
-	queue := held.(chan struct{})
+	queue, _ := g.queues.Get(operation, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
 	select {
 	case queue <- struct{}{}:
 		t.queue = queue

@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/unfold/unfold/internal/memo"
 )
 
 const (
@@ -86,8 +88,8 @@ func (e notRetried) Unwrap() error { return e.error }
 // governor sits inside the SDK's retry loop and sees each attempt.
 type governor struct {
 	credentials aws.CredentialsProvider
-	limiters    sync.Map // service ID to *limiter
-	queues      sync.Map // operation to the channel that the head of its queue has filled
+	limiters    memo.Map[string, *limiter] // by service ID
+	queues      sync.Map                   // operation to the channel that the head of its queue has filled
 }
 
 func (g *governor) install(stack *middleware.Stack) error {
@@ -108,11 +110,8 @@ func (g *governor) HandleFinalize(ctx context.Context, in middleware.FinalizeInp
 		return out, meta, err
 	}
 	service := awsmiddleware.GetServiceID(ctx)
-	held, ok := g.limiters.Load(service)
-	if !ok {
-		held, _ = g.limiters.LoadOrStore(service, &limiter{})
-	}
-	release, err := held.(*limiter).acquire(ctx)
+	held, _ := g.limiters.Get(service, func() (*limiter, error) { return &limiter{}, nil })
+	release, err := held.acquire(ctx)
 	if err != nil {
 		return out, meta, err
 	}

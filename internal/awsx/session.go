@@ -21,6 +21,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 var (
@@ -47,7 +49,7 @@ type Identity struct{ Account, Partition, ARN string }
 
 // caller remembers an Identity for the sessions that share credentials.
 type caller struct {
-	mu sync.Mutex
+	mu parallel.Mutex
 	id Identity
 }
 

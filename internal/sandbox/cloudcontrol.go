@@ -50,7 +50,7 @@ func cloudControlOperations() operations {
 			if r == nil || c.now.Sub(r.Created) > requestLife {
 				return nil, fail(404, "RequestTokenNotFoundException", "Request with token %s was not found", c.in.str("RequestToken"))
 			}
-			return doc{"ProgressEvent": c.progress(r, c.settled(r.Created))}, nil
+			return doc{"ProgressEvent": c.progress(r, c.requestEnded(r))}, nil
 		},
 		"ListResourceRequests": listResourceRequests,
 	}
@@ -96,7 +96,7 @@ func resourceRequest(action string, prepare func(*call, schema) (id string, mode
 				return nil, fail(409, "ClientTokenConflictException", "The client token %s has been used in another resource request", token)
 			}
 			r := requests.get(first.Attrs.str("Request"))
-			return doc{"ProgressEvent": c.progress(r, c.settled(r.Created))}, nil
+			return doc{"ProgressEvent": c.progress(r, c.requestEnded(r))}, nil
 		}
 		if last := c.table(lastRequestKind).get(s.name + "|" + c.in.str("Identifier")); last != nil && !c.settled(last.Created) {
 			return nil, fail(409, "ConcurrentOperationException", "Another resource operation is currently being performed on this resource")
@@ -118,6 +118,10 @@ func resourceRequest(action string, prepare func(*call, schema) (id string, mode
 	}
 }
 
+func (c *call) requestEnded(r *record) bool {
+	return c.finished(r.Attrs.str("Operation"), r.Attrs.str("TypeName"), r.Created)
+}
+
 func (c *call) progress(request *record, ended bool) doc {
 	event := request.Attrs.with(doc{"EventTime": epoch(request.Created)})
 	if ended {
@@ -134,7 +138,7 @@ func listResourceRequests(c *call) (doc, error) {
 	filter := c.in.doc("ResourceRequestStatusFilter")
 	passes := func(list, value string) bool { return !filter.has(list) || slices.Contains(filter.strs(list), value) }
 	list, next := c.table(requestKind).page("", c.in.str("NextToken"), cmp.Or(c.in.num("MaxResults"), 20), func(r *record) doc {
-		event := c.progress(r, c.settled(r.Created))
+		event := c.progress(r, c.requestEnded(r))
 		if c.now.Sub(r.Created) > requestLife || !passes("Operations", event.str("Operation")) || !passes("OperationStatuses", event.str("OperationStatus")) {
 			return nil
 		}

@@ -248,7 +248,7 @@ func updateTable(c *call, t *record) (doc, error) {
 // describeTable shows a table. The reply to a change always shows it in progress.
 func (c *call) describeTable(t *record, changing bool) doc {
 	out := t.Attrs.doc("Table").with(doc{"TableStatus": "ACTIVE"})
-	if changing || !c.settled(t.Changed) {
+	if changing || !c.finished("CREATE", tableKind, t.Changed) {
 		out["TableStatus"] = map[bool]string{true: "UPDATING", false: "CREATING"}[t.Attrs.is("Updated")]
 	}
 	for _, field := range []string{"GlobalSecondaryIndexes", "LocalSecondaryIndexes"} {

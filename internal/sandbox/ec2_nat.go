@@ -56,7 +56,7 @@ func viewAddress(_ *call, a *record) (shown, facts doc) {
 
 // heldByNAT counts a gateway that is still being deleted.
 func (c *call) heldByNAT(property, id string) bool {
-	going := slices.ContainsFunc(c.having(deletedNATKind, property, id), func(n *record) bool { return !c.settled(n.Created) })
+	going := slices.ContainsFunc(c.having(deletedNATKind, property, id), func(n *record) bool { return !c.finished("DELETE", natKind, n.Created) })
 	return going || len(c.having(natKind, property, id)) > 0
 }
 
@@ -79,13 +79,13 @@ func describeNATs(c *call) (doc, error) {
 	view := func(c *call, n *record) (shown, facts doc) {
 		addresses := flat{{"allocationId": n.Attrs["AllocationId"], "networkInterfaceId": n.Attrs["EniId"], "privateIp": n.Attrs["PrivateIpAddress"]}}
 		shown = doc{"natGatewayId": n.Name, "subnetId": n.Attrs["SubnetId"], "connectivityType": n.Attrs["ConnectivityType"],
-			"state": c.readiness(n), "natGatewayAddressSet": itemSet(addresses)}
+			"state": c.readiness(natKind, n), "natGatewayAddressSet": itemSet(addresses)}
 		return shown, doc{"nat-gateway-id": n.Name, "subnet-id": n.Attrs["SubnetId"]}
 	}
 	if ids := numbered(c.in, "NatGatewayId"); len(ids) == 1 {
 		if n := c.table(deletedNATKind).get(ids[0]); n != nil {
 			state := "deleting"
-			if c.settled(n.Created) {
+			if c.finished("DELETE", natKind, n.Created) {
 				state = "deleted"
 			}
 			return doc{"natGatewaySet": itemSet(flat{{"natGatewayId": n.Name, "state": state}})}, nil

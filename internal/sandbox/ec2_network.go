@@ -135,8 +135,8 @@ func describeNetwork(kind, idField, set string, show view) operation {
 }
 
 // readiness is "pending" until a new resource has settled.
-func (c *call) readiness(r *record) string {
-	if c.settled(r.Created) {
+func (c *call) readiness(kind string, r *record) string {
+	if c.finished("CREATE", kind, r.Created) {
 		return "available"
 	}
 	return "pending"

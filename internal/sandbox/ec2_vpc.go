@@ -93,7 +93,7 @@ func viewVPC(c *call, v *record) (shown, facts doc) {
 	for _, block := range model.strs("Ipv6CidrBlocks") {
 		ipv6 = append(ipv6, doc{"ipv6CidrBlock": block, "ipv6CidrBlockState": associated})
 	}
-	shown = doc{"vpcId": v.Name, "cidrBlock": model["CidrBlock"], "instanceTenancy": model["InstanceTenancy"], "state": c.readiness(v), "isDefault": false,
+	shown = doc{"vpcId": v.Name, "cidrBlock": model["CidrBlock"], "instanceTenancy": model["InstanceTenancy"], "state": c.readiness(vpcKind, v), "isDefault": false,
 		"ownerId": c.account, "cidrBlockAssociationSet": itemSet(ipv4), "ipv6CidrBlockAssociationSet": itemSet(ipv6)}
 	return shown, doc{"vpc-id": v.Name, "isDefault": "false", "is-default": "false"}
 }
@@ -134,7 +134,7 @@ func viewSubnet(c *call, s *record) (shown, facts doc) {
 	if s.Attrs.has("Ipv6CidrBlock") {
 		ipv6 = flat{{"associationId": "subnet-cidr-assoc-" + after(s.Name, "-"), "ipv6CidrBlock": s.Attrs["Ipv6CidrBlock"], "ipv6CidrBlockState": doc{"state": "associated"}}}
 	}
-	shown = doc{"subnetId": s.Name, "vpcId": s.Attrs["VpcId"], "cidrBlock": s.Attrs["CidrBlock"], "state": c.readiness(s),
+	shown = doc{"subnetId": s.Name, "vpcId": s.Attrs["VpcId"], "cidrBlock": s.Attrs["CidrBlock"], "state": c.readiness(subnetKind, s),
 		"availabilityZone": s.Attrs["AvailabilityZone"], "availabilityZoneId": s.Attrs["AvailabilityZoneId"], "ipv6CidrBlockAssociationSet": itemSet(ipv6),
 		"mapPublicIpOnLaunch": s.Attrs.is("MapPublicIpOnLaunch"), "assignIpv6AddressOnCreation": s.Attrs.is("AssignIpv6AddressOnCreation")}
 	return shown, doc{"default-for-az": "false", "vpc-id": s.Attrs["VpcId"], "subnet-id": s.Name} // There is no default VPC.

@@ -150,7 +150,7 @@ func createFunction(c *call) (doc, error) {
 
 func (c *call) configureFunction(f *record) error {
 	if arn := c.in.str("Role"); arn != "" {
-		if role := c.table(roleKind).get(after(arn, "/")); role == nil || role.ARN != arn || !c.settled(role.Created) {
+		if role := c.table(roleKind).get(after(arn, "/")); role == nil || role.ARN != arn || !c.finished("CREATE", roleKind, role.Created) {
 			return lambdaInvalid("The role defined for the function cannot be assumed by Lambda.")
 		}
 	}
@@ -215,9 +215,9 @@ func (c *call) measureCode(code doc) (sum string, size int, err error) {
 
 func (c *call) functionBusy(f *record) error {
 	switch {
-	case !c.settled(f.Created):
+	case !c.finished("CREATE", functionKind, f.Created):
 		return lambdaConflict("The operation cannot be performed at this time. The function is currently in the following state: Pending")
-	case !c.settled(f.Changed):
+	case f.Changed.After(f.Created) && !c.finished("UPDATE", functionKind, f.Changed):
 		return lambdaConflict("The operation cannot be performed at this time. An update is in progress for resource: %s", f.ARN)
 	}
 	return nil
@@ -237,9 +237,9 @@ func (c *call) updateFunction(f *record, change func() error) (doc, error) {
 func (c *call) describeFunction(f *record, creating bool) doc {
 	switch {
 	case f.Attrs.str("Version") != latest:
-	case creating || !c.settled(f.Created):
+	case creating || !c.finished("CREATE", functionKind, f.Created):
 		return f.Attrs.with(doc{"State": "Pending", "StateReason": "The function is being created.", "StateReasonCode": "Creating"})
-	case !c.settled(f.Changed):
+	case f.Changed.After(f.Created) && !c.finished("UPDATE", functionKind, f.Changed):
 		return f.Attrs.with(doc{"State": "Active", "LastUpdateStatus": "InProgress"})
 	}
 	return f.Attrs.with(doc{"State": "Active", "LastUpdateStatus": "Successful"})

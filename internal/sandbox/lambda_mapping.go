@@ -61,7 +61,7 @@ func (c *call) mappingBusy(m *record) error {
 
 func (c *call) describeMapping(m *record) doc {
 	switch {
-	case !c.settled(m.Created):
+	case !c.finished("CREATE", mappingKind, m.Created):
 		return m.Attrs.with(doc{"State": "Creating"})
 	case !c.settled(m.Changed):
 		return m.Attrs.with(doc{"State": "Updating"})

@@ -38,6 +38,9 @@ type Options struct {
 	// active, a change set being created, a stack or a Cloud Control request ending,
 	// a deleted queue's name becoming free.
 	Settle time.Duration
+	// Takes, if set, replaces Settle for the CREATE, UPDATE and DELETE of a resource, by its type. A role's
+	// CREATE is the time until it can be assumed.
+	Takes func(operation, typeName string) time.Duration
 	// Invoke runs a Lambda function. Its error is reported as the function's. If nil, Invoke is refused.
 	Invoke func(context.Context, Invocation) ([]byte, error)
 	// RunCode, in place of Invoke, runs functions as processes of this machine, with the sandbox as their AWS.
@@ -227,6 +230,14 @@ func (c *call) local(service, prefix, nameOrARN string) string {
 // settled reports whether a slow change that began at t is over.
 func (c *call) settled(t time.Time) bool {
 	return c.box.opts.Settle == 0 || !c.now.Before(t.Add(c.box.opts.Settle))
+}
+
+// finished is settled for one operation on a type of resource.
+func (c *call) finished(operation, typeName string, began time.Time) bool {
+	if takes := c.box.opts.Takes; takes != nil {
+		return !c.now.Before(began.Add(takes(operation, typeName)))
+	}
+	return c.settled(began)
 }
 
 func (c *call) query(name string) string { return c.http.URL.Query().Get(name) }

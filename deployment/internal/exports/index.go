@@ -23,10 +23,11 @@ type Index struct {
 	stacks state.Stacks
 
 	// reading is held during a refresh, so that callers who arrive meanwhile share the next one.
-	reading   sync.Mutex
+	reading   parallel.Mutex
 	refreshes atomic.Int64
 	latest    *View
-	loadOnce  sync.Once
+	loading   parallel.Mutex
+	loaded    bool
 
 	mu    sync.Mutex
 	known map[string]entry
@@ -110,15 +111,7 @@ func (x *Index) refresh(ctx context.Context) (*View, error) {
 	}
 	view, stale := x.fromMemory(listed)
 
-	snapshots := make([]*state.Snapshot, len(stale))
-	positions := make([]int, len(stale))
-	for i := range positions {
-		positions[i] = i
-	}
-	errs := parallel.Limited(64, positions, func(i int) (err error) {
-		snapshots[i], err = x.stacks.Read(ctx, stale[i])
-		return err
-	})
+	snapshots, errs := parallel.Map(64, stale, func(name string) (*state.Snapshot, error) { return x.stacks.Read(ctx, name) })
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -164,20 +157,24 @@ func (x *Index) fromMemory(listed map[string]state.ETag) (view *View, stale []st
 
 // LoadCache reads the cache object, once. A run that will save it calls this early, so that it need not wait later.
 func (x *Index) LoadCache(ctx context.Context) {
-	x.loadOnce.Do(func() {
-		var stored cache
-		obj, err := x.stacks.Store.Get(ctx, x.cacheKey())
-		if err != nil || json.Unmarshal(obj.Data, &stored) != nil || stored.Format != cacheFormat {
-			return
+	x.loading.Lock()
+	defer x.loading.Unlock()
+	if x.loaded {
+		return
+	}
+	x.loaded = true
+	var stored cache
+	obj, err := x.stacks.Store.Get(ctx, x.cacheKey())
+	if err != nil || json.Unmarshal(obj.Data, &stored) != nil || stored.Format != cacheFormat {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for name, e := range stored.Stacks {
+		if _, newer := x.known[name]; !newer {
+			x.known[name] = e
 		}
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		for name, e := range stored.Stacks {
-			if _, newer := x.known[name]; !newer {
-				x.known[name] = e
-			}
-		}
-	})
+	}
 }
 
 // SaveCache writes the cache object if this process has changed a record. A failure only costs a later run some reads.

@@ -27,7 +27,7 @@ func refusedFor(err error, words string) bool {
 func (o *op) describe(ctx context.Context, nameOrID string) (*types.Stack, error) {
 	out, err := o.client.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &nameOrID})
 	switch {
-	case refusedFor(err, "does not exist"), err == nil && (len(out.Stacks) == 0 || out.Stacks[0].StackStatus == types.StackStatusDeleteComplete):
+	case awsx.NoSuchStack(err), err == nil && (len(out.Stacks) == 0 || out.Stacks[0].StackStatus == types.StackStatusDeleteComplete):
 		return nil, provider.ErrNotFound
 	case err != nil:
 		return nil, err

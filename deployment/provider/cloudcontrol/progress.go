@@ -57,7 +57,8 @@ func (o *op) patience() time.Duration {
 // follow polls a request to its end, or until enough is content with it. It returns the last event.
 func (o *op) follow(ctx context.Context, event *types.ProgressEvent, enough func(*types.ProgressEvent) bool) (*types.ProgressEvent, error) {
 	pace := kit.Pace{First: 250 * time.Millisecond, Max: 10 * time.Second}
-	for waited := time.Duration(0); ; {
+	var waited, lastPoll time.Duration
+	for {
 		switch {
 		case event == nil:
 			return nil, registry.InDoubt(errors.New("the reply of Cloud Control had no progress event"))
@@ -70,19 +71,21 @@ func (o *op) follow(ctx context.Context, event *types.ProgressEvent, enough func
 		case waited > o.patience():
 			return event, registry.InDoubt(fmt.Errorf("gave up after %s of waiting for the Cloud Control request %s", o.patience(), aws.ToString(event.RequestToken)))
 		}
-		next := pace.Next(waited)
+		next := max(pace.Next(waited), lastPoll)
 		if event.RetryAfter != nil {
-			next = min(max(next, time.Until(*event.RetryAfter)), longestPause)
+			next = min(max(next, time.Until(*event.RetryAfter)+lastPoll), longestPause)
 		}
 		o.Announce(waited, next, "Cloud Control to "+strings.ToLower(string(event.Operation))+" it")
-		if err := o.AWS.Sleep(ctx, next); err != nil {
+		if err := o.AWS.Sleep(ctx, next-lastPoll); err != nil {
 			return event, registry.InDoubt(err)
 		}
 		waited += next
+		asked := time.Now()
 		out, err := o.client.GetResourceRequestStatus(ctx, &cc.GetResourceRequestStatusInput{RequestToken: event.RequestToken})
 		if err != nil {
 			return event, registry.InDoubt(err)
 		}
+		lastPoll = time.Since(asked)
 		if out.ProgressEvent != nil && out.ProgressEvent.Identifier == nil {
 			out.ProgressEvent.Identifier = event.Identifier
 		}

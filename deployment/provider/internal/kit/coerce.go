@@ -1,12 +1,12 @@
 package kit
 
 import (
-	"encoding/json"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/unfold/unfold/internal/jsontext"
 	"github.com/unfold/unfold/template"
 )
 
@@ -39,11 +39,8 @@ func Document(value any) (string, error) {
 	if text, ok := value.(string); ok {
 		return text, nil
 	}
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(out.String(), "\n"), err
+	text, err := jsontext.Marshal(value)
+	return string(text), err
 }
 
 // moment reads seconds since 1970, or an ISO 8601 date with or without a time and a zone.

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/unfold/unfold/internal/awsx"
@@ -22,10 +20,7 @@ func (c *Call) Fetch(ctx context.Context, o *Object) ([]byte, error) {
 	const limit = 16 << 20 // well above what any API takes
 	ctx = awsx.Repeatable(ctx)
 	in := &s3.GetObjectInput{Bucket: o.Bucket, Key: o.Key, VersionId: o.Version, IfMatch: o.ETag}
-	out, err := awsx.S3(c.AWS).GetObject(ctx, in)
-	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode() == http.StatusMovedPermanently {
-		out, err = awsx.S3(c.AWS.InRegion(reply.Response.Header.Get("X-Amz-Bucket-Region"))).GetObject(ctx, in)
-	}
+	out, err := awsx.GetObject(ctx, c.AWS, in)
 	var body []byte
 	if err == nil {
 		defer out.Body.Close()

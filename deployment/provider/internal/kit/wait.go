@@ -6,9 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 // longWait is when the user is told what a wait is for.
@@ -121,29 +120,14 @@ func Each[T any](items []T, step func(T) error) error {
 	if len(items) == 1 {
 		return step(items[0])
 	}
-	var group errgroup.Group
-	group.SetLimit(32)
-	for _, item := range items {
-		group.Go(func() error { return step(item) })
-	}
-	return group.Wait()
-}
-
-// Pager is an SDK paginator whose options are O.
-type Pager[Page, O any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*O)) (Page, error)
+	return parallel.First(parallel.Limited(32, items, step))
 }
 
 // All gathers the items of every page.
-func All[Page, O, T any](ctx context.Context, pager Pager[Page, O], items func(Page) []T) ([]T, error) {
+func All[Page, O, T any](ctx context.Context, pager awsx.Pager[Page, O], items func(Page) []T) ([]T, error) {
 	var all []T
-	for pager.HasMorePages() {
-		page, err := pager.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items(page)...)
+	if err := awsx.EachPage(ctx, pager, func(page Page) { all = append(all, items(page)...) }); err != nil {
+		return nil, err
 	}
 	return all, nil
 }

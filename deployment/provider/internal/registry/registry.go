@@ -19,6 +19,7 @@ import (
 	"github.com/unfold/unfold/cache"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/memo"
 )
 
 const (
@@ -35,7 +36,7 @@ var ErrUnknownType = errors.New("the CloudFormation registry has no such type")
 type Registry struct {
 	env     provider.Env
 	dir     cache.Dir
-	entries sync.Map // type name to *entry
+	entries memo.Map[string, *entry]
 }
 
 type entry struct {
@@ -64,11 +65,8 @@ func New(env provider.Env, outputDir string) *Registry {
 }
 
 func (r *Registry) entry(typeName string) *entry {
-	e, ok := r.entries.Load(typeName)
-	if !ok {
-		e, _ = r.entries.LoadOrStore(typeName, &entry{})
-	}
-	return e.(*entry)
+	e, _ := r.entries.Get(typeName, func() (*entry, error) { return &entry{}, nil })
+	return e
 }
 
 // Loaded returns the schema if it is in memory, or else nil.
