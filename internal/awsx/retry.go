@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -88,8 +87,8 @@ func (e notRetried) Unwrap() error { return e.error }
 // governor sits inside the SDK's retry loop and sees each attempt.
 type governor struct {
 	credentials aws.CredentialsProvider
-	limiters    memo.Map[string, *limiter] // by service ID
-	queues      sync.Map                   // operation to the channel that the head of its queue has filled
+	limiters    memo.Map[string, *limiter]      // by service ID
+	queues      memo.Map[string, chan struct{}] // by operation; the head of a queue has filled its channel
 }
 
 func (g *governor) install(stack *middleware.Stack) error {
