@@ -68,6 +68,12 @@ func TestASAMApplicationIsAdoptedAndEjected(t *testing.T) {
 	packaged := a.checkout(t, n.dir, n.env...)
 	packaged.edit("template.yaml", "Uri: src", "Uri: "+n.packageAsTheSAMCLI("src")+" #", "Uri: layer", "Uri: "+n.packageAsTheSAMCLI("layer")+" #")
 	outputs := packaged.inCloudFormation(n.stack)
+	n.run("adopt", "--dry-run")
+	for _, call := range a.Calls.Calls() {
+		if isWrite(call.Call) {
+			t.Errorf("a dry run called %s", call)
+		}
+	}
 	n.handOver("adopt", n.stack)
 	n.run("diff", "--fail")
 	a.checkout(t, n.dir, n.env...).run("diff", "--fail")

@@ -95,9 +95,17 @@ func (d *decoder) header(root *Node) {
 func (d *decoder) section(name string) []Field {
 	n := d.t.Root.Get(name)
 	if n != nil && !n.Is(Map) && !n.Is(Null) {
-		d.diags.Errorf(n.Pos, formatError+"Any %s member must be an object.", name)
+		d.diags.Errorf(n.Pos, formatError+"Any %s member must be an object.%s", name, noBreakSpaceHint(n))
 	}
 	return slices.DeleteFunc(slices.Clone(n.Members()), d.macro)
+}
+
+// noBreakSpaceHint explains a text that looks like a map.
+func noBreakSpaceHint(n *Node) string {
+	if key, _, found := strings.Cut(n.Text, ":\u00A0"); found {
+		return " A no-break space follows \"" + key + ":\"; replace it with an ordinary one."
+	}
+	return ""
 }
 
 // macro reports whether f is for a macro to replace, which is a fault in a macro-free template.
@@ -117,7 +125,7 @@ func (d *decoder) macro(f Field) bool {
 // member reports whether a section's member is a map that no macro will change.
 func (d *decoder) member(f Field, section string) bool {
 	if !f.Value.Is(Map) {
-		d.diags.Errorf(f.Pos, formatError+"[/%s/%s] Any %[1]s member must be an object.", section, f.Key)
+		d.diags.Errorf(f.Pos, formatError+"[/%s/%s] Any %[1]s member must be an object.%[3]s", section, f.Key, noBreakSpaceHint(f.Value))
 		return false
 	}
 	return !slices.ContainsFunc(f.Value.Fields, d.macro)

@@ -41,8 +41,8 @@ func (p *program) adopt(c *cli.Context) error {
 			return err
 		}
 	}
-	reports, err := d.Adopt(c.Context, stacks, p.handoverOptions(c, "this deletes from CloudFormation, keeping every resource, "))
-	p.reportHandovers(c, reports)
+	reports, err := d.Adopt(c.Context, stacks, p.handoverOptions(c, d, "this deletes from CloudFormation, keeping every resource, "))
+	p.reportHandovers(c, d, reports)
 	return err
 }
 
@@ -68,7 +68,9 @@ func (p *program) adoptions(c *cli.Context) (*deployment.Deployer, []deployment.
 	for _, s := range chosen {
 		stacks = append(stacks, deployment.Adoption{Target: deployment.Target{Name: s.Name, Account: s.Account, Region: s.Region}, App: s})
 	}
-	d, err := p.deployer(c, assembly.Dir, nil)
+	d, err := p.deployer(c, assembly.Dir, func(opts *deployment.Options) {
+		opts.Macros.LocalOnly = opts.Macros.LocalOnly || c.Bool("dry-run") // A dry run may only read, and a change set is a write.
+	})
 	return d, stacks, err
 }
 
@@ -129,14 +131,14 @@ func (p *program) eject(c *cli.Context) error {
 	if len(targets) != 1 {
 		return usagef("eject takes one stack, and %d are selected", len(targets))
 	}
-	report, err := d.Eject(c.Context, targets[0], p.handoverOptions(c, "this hands to CloudFormation "))
+	report, err := d.Eject(c.Context, targets[0], p.handoverOptions(c, d, "this hands to CloudFormation "))
 	if report != nil {
-		p.reportHandovers(c, []*deployment.HandoverReport{report})
+		p.reportHandovers(c, d, []*deployment.HandoverReport{report})
 	}
 	return err
 }
 
-func (p *program) handoverOptions(c *cli.Context, action string) deployment.HandoverOptions {
+func (p *program) handoverOptions(c *cli.Context, d *deployment.Deployer, action string) deployment.HandoverOptions {
 	confirm := func(_ context.Context, reports []*deployment.HandoverReport) error {
 		var places []string
 		for _, r := range reports {
@@ -144,7 +146,7 @@ func (p *program) handoverOptions(c *cli.Context, action string) deployment.Hand
 				places = append(places, placeOf(r.Target))
 			}
 		}
-		p.progress.Pause(func() { showHandovers(p.log, p.describeHandovers(c, reports)) })
+		p.progress.Pause(func() { showHandovers(p.log, p.describeHandovers(c, d, reports)) })
 		return p.confirm(c, action+strings.Join(places, ", "), nil)
 	}
 	return deployment.HandoverOptions{DryRun: c.Bool("dry-run"), Confirm: confirm}
@@ -169,7 +171,7 @@ type resourceHandover struct {
 	Fate       string        `json:"fate"`
 }
 
-func (p *program) describeHandovers(c *cli.Context, reports []*deployment.HandoverReport) []stackHandover {
+func (p *program) describeHandovers(c *cli.Context, d *deployment.Deployer, reports []*deployment.HandoverReport) []stackHandover {
 	masked := func(texts []string) []string {
 		shown := []string{}
 		for _, text := range texts {
@@ -185,7 +187,7 @@ func (p *program) describeHandovers(c *cli.Context, reports []*deployment.Handov
 			stack.Resources = append(stack.Resources, resourceHandover{step.Address, step.Type, p.secrets.Text(step.PhysicalID), step.Fate})
 		}
 		if r.FirstDeploy != nil {
-			stack.FirstDeploy = &p.describe(c, nil, []*deployment.Report{r.FirstDeploy})[0]
+			stack.FirstDeploy = &p.describe(c, d, []*deployment.Report{r.FirstDeploy})[0]
 		}
 		stacks = append(stacks, stack)
 	}
@@ -193,8 +195,8 @@ func (p *program) describeHandovers(c *cli.Context, reports []*deployment.Handov
 }
 
 // reportHandovers prints the plans of a dry run, and otherwise only how each stack fared.
-func (p *program) reportHandovers(c *cli.Context, reports []*deployment.HandoverReport) {
-	stacks := p.describeHandovers(c, reports)
+func (p *program) reportHandovers(c *cli.Context, d *deployment.Deployer, reports []*deployment.HandoverReport) {
+	stacks := p.describeHandovers(c, d, reports)
 	p.result("stacks", stacks, func() {
 		if c.Bool("dry-run") {
 			showHandovers(p.out, stacks)

@@ -9,9 +9,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/construct"
 	"github.com/unfold/unfold/internal/drift"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/internal/view"
+	"github.com/unfold/unfold/state"
 )
 
 func (p *program) drift(c *cli.Context) error {
@@ -29,6 +31,7 @@ func (p *program) drift(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
+		nameConstructs(record, results)
 		found[slices.Index(targets, target)] = view.StackDrift{Name: record.Name, Account: record.Account, Region: record.Region,
 			Drifted: slices.ContainsFunc(results, drift.Result.Drifted), Resources: results}
 		return unreadResources(record.Name, results)
@@ -42,6 +45,22 @@ func (p *program) drift(c *cli.Context) error {
 		return errChanges
 	}
 	return nil
+}
+
+func nameConstructs(record *state.Record, results []drift.Result) {
+	var types []string
+	for _, r := range results {
+		types = append(types, r.Type)
+	}
+	labels := map[state.Address]string{}
+	for _, named := range construct.Recorded(record, slices.Compact(slices.Sorted(slices.Values(types)))...) {
+		if named.Path != "" {
+			labels[named.Address] = named.Label()
+		}
+	}
+	for i := range results {
+		results[i].Construct = labels[results[i].Address]
+	}
 }
 
 // driftTargets takes the project's stacks if none is named and there is a project, and otherwise all that state has.

@@ -209,6 +209,33 @@ func TestWatch(t *testing.T) {
 	watch.interrupt()
 }
 
+func TestWatchIgnoresTheFileThatItsOutputGoesTo(t *testing.T) {
+	c := newCheckout(t, sandbox.Options{})
+	c.save("app/template.yaml", "Resources: {Q: {Type: AWS::SQS::Queue}}")
+	path := filepath.Join(c.dir, "app", "watch.log")
+	log, err := os.Create(path)
+	c.check(log, err)
+	defer log.Close()
+	cmd := c.command(append([]string{"watch"}, inApp...)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	c.check(nil, cmd.Start())
+	defer func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}()
+	rounds := func() int {
+		text, _ := os.ReadFile(path)
+		return strings.Count(string(text), "watching for changes")
+	}
+	for deadline := time.Now().Add(time.Minute); rounds() == 0 && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	time.Sleep(time.Second)
+	if rounds() != 1 {
+		t.Errorf("%d rounds, with no edit", rounds())
+	}
+}
+
 func TestLogsAndInvoke(t *testing.T) {
 	c := newCheckout(t, sandbox.Options{Invoke: func(_ context.Context, call sandbox.Invocation) ([]byte, error) {
 		if string(call.Payload) == "{}" {

@@ -52,7 +52,7 @@ func (p *program) watch(c *cli.Context) error {
 			p.events.Warnf("", "%v", err)
 		}
 		p.events.Infof("", "watching for changes; Ctrl-C stops")
-		changed, err := watcher.Next(c.Context)
+		changed, err := nextChange(c.Context, watcher)
 		if c.Err() != nil {
 			return nil
 		} else if err != nil {
@@ -60,6 +60,24 @@ func (p *program) watch(c *cli.Context) error {
 		}
 		p.events.Infof("", "%s changed", describePaths(changed))
 	}
+}
+
+// nextChange waits for a change to anything but the files that our own output is sent to.
+func nextChange(ctx context.Context, watcher *watch.Watcher) ([]string, error) {
+	for {
+		changed, err := watcher.Next(ctx)
+		if changed = slices.DeleteFunc(changed, isOurOutput); err != nil || len(changed) > 0 {
+			return changed, err
+		}
+	}
+}
+
+func isOurOutput(path string) bool {
+	file, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
+		info, err := stream.Stat()
+		return err == nil && os.SameFile(file, info)
+	})
 }
 
 // watchRound deploys once, and shows a failure unless it is an interruption.

@@ -35,11 +35,13 @@ const (
 
 // Result is what was found of one resource. All but Actual is safe to show.
 type Result struct {
-	Address     state.Address `json:"address"`
-	Type        string        `json:"type"`
-	PhysicalID  string        `json:"physicalId"`
-	Status      Status        `json:"status"`
-	Differences []Difference  `json:"differences"`
+	Address state.Address `json:"address"`
+	// Construct is the resource's path within a CDK stack, or empty.
+	Construct   string       `json:"construct,omitempty"`
+	Type        string       `json:"type"`
+	PhysicalID  string       `json:"physicalId"`
+	Status      Status       `json:"status"`
+	Differences []Difference `json:"differences"`
 	// Skipped holds the declared paths that could not be compared, such as write-only ones.
 	Skipped []string `json:"notComparedPaths"`
 	// Reason says why the resource was not compared.
