@@ -14,12 +14,12 @@ func (s *simulation) isAtRest() bool {
 	return s.intent.good != nil && len(s.intent.deletedByHand) == 0 && s.record().Status() == state.StatusComplete
 }
 
-// untilDone runs a command amid faults and, if that fails, again without them.
-func (s *simulation) untilDone(what string, run func() error) error {
+// untilDone runs a command amid faults and, if that fails before it is done, again without them.
+func (s *simulation) untilDone(what string, run func() error, isDone func() bool) error {
 	s.inject(s.disaster(func() {}))
 	err := run()
 	s.inject(nil)
-	if err == nil {
+	if err == nil || isDone() {
 		return nil
 	}
 	s.Logf("%s: %v", what, err)
@@ -52,7 +52,7 @@ func (s *simulation) refactorOnePart() error {
 	err := s.untilDone("refactor", func() error {
 		_, err := s.refactor(s.stackOf(s.model))
 		return err
-	})
+	}, func() bool { return false })
 	if err == nil {
 		err = s.deployModel(s.Context())
 	}
@@ -72,25 +72,15 @@ func (s *simulation) ejectAndAdopt() error {
 	if !s.isAtRest() || len(s.record().Frames) > 1 || s.recordOf(userStack).Status() != state.StatusDestroyed {
 		return nil
 	}
-	eject := func() error {
-		if len(s.record().Frames) == 0 { // The run that was killed had finished.
-			return nil
-		}
-		return s.eject(stackName)
-	}
-	if err := s.untilDone("eject", eject); err != nil {
+	isForgotten := func() bool { return len(s.record().Frames) == 0 }
+	if err := s.untilDone("eject", func() error { return s.eject(stackName) }, isForgotten); err != nil {
 		return err
 	}
 	if !s.cloudFormationHas(stackName) || len(s.record().Sorted(state.Live)) > 0 {
 		return errors.New("after an eject, the stack is not CloudFormation's alone")
 	}
-	adopt := func() error {
-		if record := s.record(); len(record.Frames) > 0 && record.Handover == nil {
-			return nil
-		}
-		return s.adopt(withoutProject(stackName))
-	}
-	if err := s.untilDone("adopt", adopt); err != nil {
+	isAdopted := func() bool { return !isForgotten() && s.record().Handover == nil }
+	if err := s.untilDone("adopt", func() error { return s.adopt(withoutProject(stackName)) }, isAdopted); err != nil {
 		return err
 	}
 	s.Logf("ejected and adopted")

@@ -84,7 +84,7 @@ func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Pr
 		e.Warnings = append(e.Warnings, "the template uses AWS::StackId, which will have a new value; resources keep what they have until they are next updated")
 	}
 	if strings.Contains(string(frame.Template), "unfold-assets-") {
-		e.Warnings = append(e.Warnings, "the stack's assets are in unfold's stores, where `unfold gc` will count them as unused: deploy it with its own tool soon. "+
+		e.Warnings = append(e.Warnings, "the stack's assets are in unfold's stores, which must stay until it is deployed with its own tool. "+
 			"That moves the assets, so it updates the functions, and publishes new versions of them and of the layers")
 	}
 	return e, nil
