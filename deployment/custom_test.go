@@ -313,3 +313,18 @@ func TestAServiceTokenMayLackTheWordFunction(t *testing.T) {
 	h.deploy(strings.Replace(thing("Name: a, Value: 1"), "ServiceToken: !GetAtt Handler.Arn", "ServiceToken: "+bare, 1))
 	h.got("Create 1")
 }
+
+// The CDK's AwsCustomResource runs its onDelete whatever became of the Create, and cfnresponse gives no reason.
+func TestADeniedCreateIsAskedAgainThoughItsDeleteFailsToo(t *testing.T) {
+	h := newHandlerWorld(t)
+	var requests atomic.Int32
+	h.respondWith(func(req customRequest) any {
+		response := req.response()
+		if requests.Add(1) <= 2 {
+			response["Status"] = "FAILED"
+		}
+		return response
+	})
+	h.deploy(thing("Name: a, Value: 1"))
+	h.got("Create 1", "Delete thing-of-a 1", "Create 1")
+}
