@@ -68,6 +68,8 @@ func TestASAMApplicationIsAdoptedAndEjected(t *testing.T) {
 	packaged := a.checkout(t, n.dir, n.env...)
 	packaged.edit("template.yaml", "Uri: src", "Uri: "+n.packageAsTheSAMCLI("src")+" #", "Uri: layer", "Uri: "+n.packageAsTheSAMCLI("layer")+" #")
 	outputs := packaged.inCloudFormation(n.stack)
+	kept := n.survivorsOf(n.stack)
+	kept.plantItem(outputs["TableName"])
 	n.run("adopt", "--dry-run")
 	for _, call := range a.Calls.Calls() {
 		if isWrite(call.Call) {
@@ -78,12 +80,18 @@ func TestASAMApplicationIsAdoptedAndEjected(t *testing.T) {
 	n.run("diff", "--fail")
 	a.checkout(t, n.dir, n.env...).run("diff", "--fail")
 	n.verify(outputs)
+	kept.verify("adopt", kept.inState())
 
 	n.revise()
 	before := n.verify(n.deploy())
+	kept.verify("the update", kept.inState(), "Shared", "ReaderVersion", "ServerlessRestApiDeployment", "ReaderProbePermission", "ReaderHttpProbePermission")
+	kept.driftAndRevert(outputs["QueueUrl"])
+	kept.verify("the revert", kept.inState())
 	n.handOver("eject", n.stack)
+	kept.verify("eject", kept.inCloudFormation())
 	n.handOver("adopt", n.stack)
-	equal(t, "the account", n.verify(n.deploy()), before)
+	kept.verify("the second adopt", kept.inState())
+	equal(t, "the account", n.verify(n.deploy("--refresh")), before)
 	n.wantSettled()
 }
 
@@ -92,20 +100,33 @@ func TestACDKAppIsAdoptedAndEjected(t *testing.T) {
 	a := newAccount(t)
 	p := a.checkout(t, "../examples/cdk-app")
 	must(a.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(cdkBucket)}))
-	p.inCloudFormation("Shop")
+	outputs := p.inCloudFormation("Shop")
+	kept := p.survivorsOf("Shop")
+	kept.plantItem(outputs["TableName"])
+	kept.plantMessage(kept.id("PostQueue"))
+	kept.plantLogEvent(kept.id("WorkerLogs"))
+	emptyBucket := kept.plantObject(outputs["BucketName"])
 	before := a.serverless(t)
 	delete(before, "stack")
 	p.env = []string{"UNFOLD_APP=cdk.out"}
 	p.handOver("adopt", "Shop")
 	p.run("diff", "--fail")
 	equal(t, "the account", a.serverless(t), before)
+	kept.verify("adopt", kept.inState())
 
 	p.deploy("--parameters", "Carriers=Post,Rail")
+	kept.verify("the update", kept.inState(), "CourierQueue", "RailQueue")
+	kept.driftAndRevert(kept.id("Inbox"))
+	kept.verify("the revert", kept.inState())
 	before = a.serverless(t)
 	p.handOver("eject", "Shop")
+	kept.verify("eject", kept.inCloudFormation(), "InboxPolicy", "WorkerServiceRoleDefaultPolicy") // CloudFormation cannot import policies, and writes them again.
 	p.handOver("adopt", "Shop")
+	kept.verify("the second adopt", kept.inState())
+	p.wantNoChange("--refresh")
 	p.run("diff", "--fail")
 	equal(t, "the account", a.serverless(t), before)
+	emptyBucket()
 	p.run("destroy", "Shop", "--yes")
 	equal(t, "what is left", a.serverless(t), inventory{})
 }

@@ -56,6 +56,13 @@ type result struct {
 	Stacks []struct {
 		Name, Outcome string
 		Outputs       map[string]string
+		Resources     []struct {
+			Address, Status string
+			Differences     []struct {
+				Path             string
+				Expected, Actual json.RawMessage
+			}
+		}
 	}
 	Resources []struct{ Address, Type, Phase, Ref string }
 	Digest    string

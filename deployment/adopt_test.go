@@ -177,6 +177,17 @@ func TestAStackIsAdoptedUpdatedEjectedAndAdoptedAgain(t *testing.T) {
 	w.equal("what is left", w.account(), "[]")
 }
 
+// An ejection leaves the owner tag, even on a resource that has no name.
+func TestARefreshKeepsWhatWasEjectedAndAdoptedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(shop(30))
+	before := w.account()
+	w.must(w.eject(stackName))
+	w.must(w.adopt(withoutProject(stackName)))
+	w.deployAll(w.plain(shop(30)), func(o *deployment.Options) { o.Refresh = true })
+	w.equal("the account", w.account(), before)
+}
+
 func TestNestedStacksAreAdoptedWithTheirParent(t *testing.T) {
 	w := newWorld(t)
 	w.inCloudFormation(w.plain(w.tree("one")), nil)

@@ -196,9 +196,11 @@ func (s *stackSurvey) resource(ctx context.Context, step *analyzer.Step) (*state
 	return res, s.checkMark(ctx, res)
 }
 
+// checkMark notes a resource whose owner tag is from an earlier life. Even where no one else could
+// have its ID, a refresh would take that tag for another stack's, and make the resource again.
 func (s *stackSurvey) checkMark(ctx context.Context, res *state.Resource) error {
 	providers := s.surveyor.survey.Providers
-	if !providers.Reusable(res) {
+	if !hasIdentifier(res) {
 		return nil
 	}
 	whose, err := providers.Whose(ctx, s.surveyor.identity, res)
