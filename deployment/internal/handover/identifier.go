@@ -28,6 +28,9 @@ func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID str
 	case "AWS::IAM::Policy", "AWS::SQS::QueuePolicy", "AWS::SNS::TopicPolicy": // These are known by their targets.
 		return []string{physicalID}, nil
 	case "AWS::Route53::RecordSet", "AWS::Route53::RecordSetGroup":
+		if props == nil && typeName == "AWS::Route53::RecordSet" && !strings.Contains(physicalID, "|") {
+			return unambiguous(recordsNamed(ctx, env, physicalID))
+		}
 		if props == nil {
 			return []string{physicalID}, nil
 		}
@@ -39,6 +42,9 @@ func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID str
 		}
 		return zones, err
 	case "AWS::Scheduler::Schedule":
+		if props == nil && !strings.Contains(physicalID, "/") {
+			return unambiguous(schedulesNamed(ctx, env, physicalID))
+		}
 		if group := text("GroupName"); group != "" && group != "default" && !strings.Contains(physicalID, "/") {
 			return []string{group + "/" + physicalID}, nil
 		}
