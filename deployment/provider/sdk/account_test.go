@@ -79,7 +79,7 @@ func (a *accountSuite) world(t *testing.T, swept func(string)) *world {
 	w.aws = w.aws.Hurried(a.haste)
 	w.stack = "unfoldtest" + newToken()[:6]
 	w.account = a.account
-	w.spread = grants.Spread
+	w.spread = w.aws.Scaled(grants.Spread)
 	w.lag = 70 * time.Second // SQS takes a minute.
 	w.swept = swept
 	return w
