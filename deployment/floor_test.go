@@ -17,7 +17,7 @@ type cost struct {
 
 func (c cost) wait() time.Duration { return time.Duration(c.seconds * float64(time.Second)) }
 
-// costs is kept by hand from the services' API references, and knows nothing of the providers.
+// costs follows the services' API references, and knows nothing of the providers.
 //
 // The seconds are a model. One published test found that Cloud Control takes 16 s to create and 6 s to
 // delete even a VPC or a bucket, and a role is reported to take 7 to 12 s. The others are estimates.
