@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/unfold/unfold/deployment/internal/calls"
@@ -18,6 +19,9 @@ const createAttempts = 6
 // create makes the resource that res describes, and gives it its address.
 // Whatever happens, the record ends up knowing of all that may exist.
 func (o *operator) create(ctx context.Context, res *state.Resource, opts stepOptions) (*state.Resource, error) {
+	if err := o.checkHosts(ctx, res); err != nil {
+		return nil, err
+	}
 	c, err := o.creation(ctx, res, calls.NeedsSecrets, opts)
 	if err != nil {
 		return nil, err
@@ -40,6 +44,22 @@ func (o *operator) create(ctx context.Context, res *state.Resource, opts stepOpt
 	}
 	o.grants.wrote(made, o.ledger.live)
 	return made, nil
+}
+
+// checkHosts keeps a new resource, such as a policy, from being written into data that is someone else's by now.
+func (o *operator) checkHosts(ctx context.Context, res *state.Resource) error {
+	older := map[state.Address][]*state.Resource{}
+	for _, address := range res.DependsOn {
+		if dep := o.ledger.live(address); dep != nil && o.ledger.lastGood(dep.Token) != nil {
+			older[address] = []*state.Resource{dep}
+		}
+	}
+	for _, host := range o.ownership.hostsOf(res, older) {
+		if err := o.checkStillOurs(ctx, host); err != nil {
+			return fmt.Errorf("%s: %w", host.Address, err)
+		}
+	}
+	return nil
 }
 
 // makeAndFinish returns the resource as it has put it on record, or nil if none is known to exist.
