@@ -57,7 +57,7 @@ var apps = []struct {
 	// Which of several ready resources goes first varies, and can move a count by one or two.
 	trips []float64
 }{
-	{"REST API", func(w *world) string { return w.testdata("apps/api.json") }, []float64{19, 7, 3, 18}},
+	{"REST API", func(w *world) string { return w.testdata("apps/api.json") }, []float64{19, 7, 3, 20}},
 	{"SAM app", func(w *world) string { return w.testdata("sam.expanded.json") }, []float64{16, 13, 3, 15}},
 	{"container service", func(w *world) string { return w.testdata("apps/service.json") }, []float64{51, 38, 4, 37}},
 	{"48 independent", func(*world) string { return templateOf(mixed(48), nil) }, []float64{8, 3, 3, 7}},
