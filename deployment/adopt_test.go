@@ -180,11 +180,14 @@ func TestAStackIsAdoptedUpdatedEjectedAndAdoptedAgain(t *testing.T) {
 // An ejection leaves the owner tag, even on a resource that has no name.
 func TestARefreshKeepsWhatWasEjectedAndAdoptedAgain(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(shop(30))
+	text := handlerResources + `
+  Jobs: {Type: AWS::SQS::Queue}
+  Feed: {Type: AWS::Lambda::EventSourceMapping, Properties: {FunctionName: !Ref Handler, EventSourceArn: !GetAtt Jobs.Arn}}`
+	w.deploy(text)
 	before := w.account()
 	w.must(w.eject(stackName))
 	w.must(w.adopt(withoutProject(stackName)))
-	w.deployAll(w.plain(shop(30)), func(o *deployment.Options) { o.Refresh = true })
+	w.deployAll(w.plain(text), func(o *deployment.Options) { o.Refresh = true })
 	w.equal("the account", w.account(), before)
 }
 
