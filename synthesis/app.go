@@ -109,7 +109,8 @@ func splitContext(all map[string]json.RawMessage, env []string) (inline, overflo
 	for _, pair := range env {
 		room -= len(pair) + 1
 	}
-	inline, overflow = map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	inline = map[string]json.RawMessage{}
+	overflow = map[string]json.RawMessage{}
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(len(all[a])-len(all[b]), cmp.Compare(a, b)) }) {
 		if room -= len(mustJSON(key)) + len(all[key]) + 2; room >= 0 {
 			inline[key] = all[key]
@@ -121,9 +122,13 @@ func splitContext(all map[string]json.RawMessage, env []string) (inline, overflo
 }
 
 func (r *run) shell(ctx context.Context, command string, env []string) error {
-	cmd, output := shellCommand(ctx, command), &subprocess.Tail{}
-	cmd.Dir, cmd.Env, cmd.WaitDelay = r.Dir, env, subprocess.Grace
-	if cmd.Stdout = r.Stderr; r.Stderr == nil {
+	cmd := shellCommand(ctx, command)
+	output := &subprocess.Tail{}
+	cmd.Dir = r.Dir
+	cmd.Env = env
+	cmd.WaitDelay = subprocess.Grace
+	cmd.Stdout = r.Stderr
+	if r.Stderr == nil {
 		cmd.Stdout = output
 	}
 	cmd.Stderr = cmd.Stdout

@@ -102,14 +102,18 @@ func (p *Prepared) readAssets(path string) (qualifiers []string, err error) {
 				return nil, fmt.Errorf("%s: asset %q: %w", path, source.label, err)
 			}
 			for _, name := range slices.Sorted(maps.Keys(entry.Destinations)) {
-				a, to := source, entry.Destinations[name]
-				a.store, a.id = role.Substitute(to.BucketName+to.RepositoryName, p.env), role.Substitute(to.ObjectKey+to.ImageTag, p.env)
+				a := source
+				to := entry.Destinations[name]
+				a.store = role.Substitute(to.BucketName+to.RepositoryName, p.env)
+				a.id = role.Substitute(to.ObjectKey+to.ImageTag, p.env)
 				if a.store == "" || a.id == "" {
 					return nil, fmt.Errorf("%s: asset %q: its destination %q is incomplete", path, a.label, name)
 				}
 				a.region = cmp.Or(to.Region, p.env.Region)
 				if match := defaultStore.FindStringSubmatch(a.store); match != nil && ourPrefix+match[2] == storeName(p.env) {
-					a.ours, a.store, qualifiers = true, storeName(p.env), append(qualifiers, match[1])
+					a.ours = true
+					a.store = storeName(p.env)
+					qualifiers = append(qualifiers, match[1])
 				} else {
 					a.role = role.Substitute(to.AssumeRoleARN, p.env)
 					if a.roleOptions, err = role.Options(to.AssumeRoleExternalID, to.AssumeRoleAdditionalOptions); err != nil {

@@ -97,7 +97,8 @@ func (a *Assembly) read(dir string, depth int) ([]*Stack, error) {
 	a.missing = append(a.missing, m.Missing...)
 	var all []*Stack
 	ids := slices.Sorted(maps.Keys(m.Artifacts))
-	stacks, assetFiles := map[string][]*Stack{}, map[string]string{}
+	stacks := map[string][]*Stack{}
+	assetFiles := map[string]string{}
 	for _, id := range ids {
 		var err error
 		if stacks[id], assetFiles[id], err = a.readArtifact(dir, id, m.Artifacts[id], depth); err != nil {
@@ -163,7 +164,8 @@ func (s *Stack) setEnvironment(environment string) error {
 	if match == nil {
 		return fmt.Errorf("its environment, %q, does not read aws://ACCOUNT/REGION", environment)
 	}
-	s.Account, s.Region = match[1], match[2]
+	s.Account = match[1]
+	s.Region = match[2]
 	return nil
 }
 

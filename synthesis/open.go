@@ -130,7 +130,7 @@ func lockFailure(ctx context.Context, err error) error {
 
 func (r *run) asTask(ctx context.Context) (*Assembly, error) {
 	done := r.Events.Task("", "synthesis")
-	a, err := r.settle(ctx)
+	a, err := r.synthesizeWithContext(ctx)
 	if err != nil {
 		done("failed")
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -183,7 +183,8 @@ type run struct {
 	failed   map[string]error // lookups, by key
 }
 
-func (r *run) settle(ctx context.Context) (*Assembly, error) {
+// synthesizeWithContext runs the app until it lacks no context, and has bundled all that is selected.
+func (r *run) synthesizeWithContext(ctx context.Context) (*Assembly, error) {
 	env := r.environment(ctx)
 	if r.settings.Build != "" {
 		if err := r.shell(ctx, r.settings.Build, env); err != nil {
@@ -204,13 +205,14 @@ func (r *run) settle(ctx context.Context) (*Assembly, error) {
 		var fresh []missingContext
 		for _, m := range a.missing {
 			if !asked[m.Key] {
-				asked[m.Key], fresh = true, append(fresh, m)
+				asked[m.Key] = true
+				fresh = append(fresh, m)
 			}
 		}
 		unbundled := r.Bundle.leftOut(a, bundled)
 		if len(fresh) == 0 && len(unbundled) == 0 {
 			a.events = r.Events
-			return a, r.checkSettled(a)
+			return a, r.checkLookups(a)
 		}
 		bundled = append(bundled, unbundled...)
 		if err := r.lookUp(ctx, fresh); err != nil {
@@ -220,9 +222,9 @@ func (r *run) settle(ctx context.Context) (*Assembly, error) {
 	return nil, appErrorf("the app still asks for new context after %d runs", maxRuns)
 }
 
-// checkSettled lets a failed lookup pass if the app has made it an error of the stacks that need it,
+// checkLookups lets a failed lookup pass if the app has made it an error of the stacks that need it,
 // so that the others can still be deployed.
-func (r *run) checkSettled(a *Assembly) error {
+func (r *run) checkLookups(a *Assembly) error {
 	for _, m := range a.missing {
 		cause := r.failed[m.Key]
 		if cause == nil {

@@ -48,7 +48,8 @@ func (s *Stack) prepare(ctx context.Context, env template.Env) (*Prepared, error
 	if s.unsupported != "" {
 		return nil, inputErrorf("stack %s cannot be deployed: %s", s.ID, s.unsupported)
 	}
-	env.Account, env.Region = cmp.Or(env.Account, s.Account), cmp.Or(env.Region, s.Region)
+	env.Account = cmp.Or(env.Account, s.Account)
+	env.Region = cmp.Or(env.Region, s.Region)
 	if s.plain {
 		return s.preparePlain(ctx, env)
 	}
@@ -68,7 +69,8 @@ func (s *Stack) prepare(ctx context.Context, env template.Env) (*Prepared, error
 		}
 		qualifiers = append(qualifiers, found...)
 	}
-	if slices.Sort(qualifiers); len(qualifiers) > 0 {
+	slices.Sort(qualifiers)
+	if len(qualifiers) > 0 {
 		either := func(placeholder, value string) string {
 			return "(?:" + regexp.QuoteMeta(placeholder) + "|" + regexp.QuoteMeta(cmp.Or(value, placeholder)) + ")"
 		}

@@ -172,7 +172,8 @@ func (p *Publisher) launch(ctx context.Context, key any, work func() error) *tas
 	go func() {
 		err := work()
 		p.mu.Lock()
-		t.err, t.cancelled = err, err != nil && ctx.Err() != nil
+		t.err = err
+		t.cancelled = err != nil && ctx.Err() != nil
 		p.mu.Unlock()
 		close(t.done)
 	}()

@@ -35,13 +35,16 @@ func parseS3URL(raw string) (l s3Location, ok bool) {
 	host, path, _ := strings.Cut(rest, "/")
 	switch scheme {
 	case "s3":
-		l.bucket, l.key = host, path
+		l.bucket = host
+		l.key = path
 	case "https", "http":
 		if decoded, err := url.PathUnescape(path); err == nil {
 			path = decoded
 		}
 		if match := s3Host.FindStringSubmatch(host); match != nil {
-			l.bucket, l.key, l.region = match[1], path, match[2]
+			l.bucket = match[1]
+			l.key = path
+			l.region = match[2]
 		}
 		if l.bucket == "" {
 			l.bucket, l.key, _ = strings.Cut(path, "/")

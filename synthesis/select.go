@@ -40,7 +40,8 @@ func (a *Assembly) Select(patterns []string, all, exclusively bool) ([]*Stack, e
 	chosen := map[*Stack]bool{}
 	for i := 0; i < len(wanted); i++ {
 		if s := wanted[i]; !chosen[s] {
-			if chosen[s] = true; !exclusively {
+			chosen[s] = true
+			if !exclusively {
 				wanted = append(wanted, s.DependsOn...)
 			}
 		}
@@ -107,7 +108,9 @@ func ordered(stacks []*Stack) ([]*Stack, error) {
 				return err
 			}
 		}
-		trail, done[s], sorted = trail[:len(trail)-1], true, append(sorted, s)
+		trail = trail[:len(trail)-1]
+		done[s] = true
+		sorted = append(sorted, s)
 		return nil
 	}
 	for _, s := range stacks {

@@ -60,7 +60,9 @@ func Bind(t *Template, env Env, in Inputs) (*Scope, Diagnostics) {
 	for _, f := range t.Conditions {
 		e.condition(f.Key, f.Pos)
 	}
-	e.section, e.static, e.account = "Rules", "the Rules block of the template", in.Account
+	e.section = "Rules"
+	e.static = "the Rules block of the template"
+	e.account = in.Account
 	for _, rule := range t.Rules {
 		e.rule(rule, in)
 	}
@@ -117,7 +119,7 @@ func (s *Scope) bindParameter(p *Parameter, value string, in Inputs, diags *Diag
 		}
 	}
 	hide()
-	if !p.check(value, diags) || p.FromSSM() && in.SSM == nil {
+	if !p.check(value, diags) || (p.FromSSM() && in.SSM == nil) {
 		return
 	}
 	if p.FromSSM() {

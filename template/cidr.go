@@ -11,7 +11,8 @@ import (
 )
 
 func (e *evaluator) cidr(arg *Node, pos Pos) any {
-	texts, allKnown := [3]string{2: "8"}, true // a missing size gives /24 in IPv4
+	texts := [3]string{2: "8"} // A missing size gives /24 in IPv4.
+	allKnown := true
 	for i, item := range arg.Items {
 		var known bool
 		texts[i], known = e.text(item, cidrUsage)
@@ -30,10 +31,12 @@ func (e *evaluator) cidr(arg *Node, pos Pos) any {
 		return e.fail(pos, cidrUsage)
 	}
 	width := block.Addr().BitLen()
-	if spare := width - block.Bits() - hostBits; spare < 0 || spare < 8 && count > 1<<spare {
+	spareBits := width - block.Bits() - hostBits
+	if spareBits < 0 || count > 1<<min(spareBits, 8) {
 		return e.fail(pos, "Template error: Fn::Cidr: %s has no room for %s blocks of %s host bits", e.show(texts[0]), e.show(texts[1]), e.show(texts[2]))
 	}
-	next, step := new(big.Int).SetBytes(block.Masked().Addr().AsSlice()), new(big.Int).Lsh(big.NewInt(1), uint(hostBits))
+	next := new(big.Int).SetBytes(block.Masked().Addr().AsSlice())
+	step := new(big.Int).Lsh(big.NewInt(1), uint(hostBits))
 	blocks := make([]string, count)
 	for i := range blocks {
 		blocks[i] = fmt.Sprintf("%s/%d", formatAddress(next.FillBytes(make([]byte, width/8))), width-hostBits)

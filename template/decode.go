@@ -79,7 +79,7 @@ func (d *decoder) header(root *Node) {
 		if n := root.Get("Hooks"); len(n.Members()) > 0 {
 			d.diags.Errorf(n.Pos, "the Hooks section is not supported: only CloudFormation can run its hooks")
 		}
-		if n := root.Get("Resources"); n == nil || n.Is(Null) || n.Is(Map) && len(n.Fields) == 0 {
+		if n := root.Get("Resources"); n == nil || n.Is(Null) || (n.Is(Map) && len(n.Fields) == 0) {
 			d.diags.Errorf(root.Pos, formatError+"At least one Resources member must be defined.")
 		}
 	}
@@ -172,7 +172,8 @@ func (d *decoder) mapping(f Field) {
 	if !d.member(f, "Mappings") {
 		return
 	}
-	rows, sound := map[string]map[string]*Node{}, true
+	rows := map[string]map[string]*Node{}
+	sound := true
 	for _, row := range f.Value.Fields {
 		if !row.Value.Is(Map) {
 			d.diags.Errorf(row.Pos, formatError+"Every Mappings member %s must be a map.", row.Key)
@@ -226,7 +227,8 @@ func (d *decoder) resource(f Field) {
 		d.diags.Errorf(f.Pos, "Template error: %s names both this resource and the parameter on line %d", f.Key, p.Pos.Line)
 	}
 	// Even a broken resource is declared, so that references to it add no further faults.
-	n, r := f.Value, &Resource{ID: f.Key, Pos: f.Pos, Node: f.Value}
+	n := f.Value
+	r := &Resource{ID: f.Key, Pos: f.Pos, Node: f.Value}
 	d.t.resources[r.ID] = r
 	d.t.Resources = append(d.t.Resources, r)
 	if !d.member(f, "Resources") {
@@ -253,9 +255,12 @@ func (d *decoder) resource(f Field) {
 		d.expression(value, where, "Resources", f.Key, key)
 		return value
 	}
-	r.Properties, r.Metadata = part("Properties", inValue), part("Metadata", inMetadata)
-	r.CreationPolicy, r.UpdatePolicy = part("CreationPolicy", inValue), part("UpdatePolicy", inValue)
-	r.DeletionPolicy, r.UpdateReplacePolicy = part("DeletionPolicy", inValue), part("UpdateReplacePolicy", inValue)
+	r.Properties = part("Properties", inValue)
+	r.Metadata = part("Metadata", inMetadata)
+	r.CreationPolicy = part("CreationPolicy", inValue)
+	r.UpdatePolicy = part("UpdatePolicy", inValue)
+	r.DeletionPolicy = part("DeletionPolicy", inValue)
+	r.UpdateReplacePolicy = part("UpdateReplacePolicy", inValue)
 }
 
 func (d *decoder) dependsOn(r *Resource, n *Node) {
@@ -268,7 +273,8 @@ func (d *decoder) dependsOn(r *Resource, n *Node) {
 	}
 	for _, item := range items {
 		if id, ok := item.Scalar(); ok {
-			r.DependsOn, r.dependsOn = append(r.DependsOn, id), append(r.dependsOn, item)
+			r.DependsOn = append(r.DependsOn, id)
+			r.dependsOn = append(r.dependsOn, item)
 		} else if !d.t.Unexpanded {
 			d.diags.Errorf(item.Pos, formatError+"DependsOn must be a string or list of strings.")
 		}

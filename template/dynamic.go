@@ -93,14 +93,16 @@ func parseDynamic(body string) (DynamicRef, error) {
 	ref := DynamicRef{Text: dynamicStart + body + "}}"}
 	service, rest, _ := strings.Cut(body, ":")
 	ref.Service = service
-	parts, nameParts := strings.Split(rest, ":"), 1
+	parts := strings.Split(rest, ":")
+	nameParts := 1
 	if parts[0] == "arn" && len(parts) >= 6 {
 		nameParts = 6 // arn:partition:ssm:region:account:parameter/name
 		if service == ServiceSecretsManager {
 			nameParts = min(7, len(parts)) // arn:partition:secretsmanager:region:account:secret:name
 		}
 	}
-	ref.Name, parts = strings.Join(parts[:nameParts], ":"), parts[nameParts:]
+	ref.Name = strings.Join(parts[:nameParts], ":")
+	parts = parts[nameParts:]
 	var options [4]string
 	copy(options[:], parts)
 	switch service {
@@ -113,8 +115,11 @@ func parseDynamic(body string) (DynamicRef, error) {
 			return ref, errors.New("expected a parameter's name and, optionally, a version number")
 		}
 	case ServiceSecretsManager:
-		ref.JSONKey, ref.Stage, ref.VersionID = options[1], options[2], options[3]
-		if ref.Name == "" || len(parts) > 4 || options[0] != "" && options[0] != "SecretString" {
+		ref.JSONKey = options[1]
+		ref.Stage = options[2]
+		ref.VersionID = options[3]
+		readsString := options[0] == "" || options[0] == "SecretString"
+		if ref.Name == "" || len(parts) > 4 || !readsString {
 			return ref, errors.New("expected secret-id:SecretString:json-key:version-stage:version-id")
 		}
 	default:

@@ -89,6 +89,9 @@ func (e *evaluator) findInMap(arg *Node, pos Pos) any {
 	}
 	rows, declared := e.s.t.mappings[keys[0]]
 	row := rows[keys[1]]
+	mapIsUnknown := !known[0] || (declared && rows == nil) || (!declared && e.s.t.Unexpanded)
+	// someRowMayServe is for an unknown row. It is false if the look-up fails whichever row that is.
+	someRowMayServe := func() bool { return !known[2] || len(arg.Items) == 4 || anyRowHas(rows, keys[2]) }
 	var hint string
 	switch {
 	case row[keys[2]] != nil && known == [3]bool{true, true, true}:
@@ -96,10 +99,7 @@ func (e *evaluator) findInMap(arg *Node, pos Pos) any {
 			return v
 		}
 		return unknown
-	case !known[0] || declared && rows == nil || !declared && e.s.t.Unexpanded:
-		fallback(Uncertain)
-		return unknown
-	case declared && (!known[1] && (!known[2] || len(arg.Items) == 4 || anyRowHas(rows, keys[2])) || row != nil && !known[2]):
+	case mapIsUnknown, declared && !known[1] && someRowMayServe(), row != nil && !known[2]:
 		fallback(Uncertain)
 		return unknown
 	case declared && len(arg.Items) == 4:
@@ -219,7 +219,8 @@ func (e *evaluator) external(name string, arg *Node, pos Pos) any {
 	if e.section == "Conditions" || e.section == "Rules" {
 		return e.fail(pos, "Template error: Cannot use %s in %s.", name, e.section)
 	}
-	usage, short := "Template error: "+name+" requires strings or functions that return strings", strings.TrimPrefix(name, "Fn::")
+	usage := "Template error: " + name + " requires strings or functions that return strings"
+	short := strings.TrimPrefix(name, "Fn::")
 	switch name {
 	case "Fn::GetAZs":
 		region, known := e.text(arg, usage)
@@ -237,11 +238,13 @@ func (e *evaluator) external(name string, arg *Node, pos Pos) any {
 		}
 		return e.ask(pos, func(src Source) (any, error) { return src.ImportValue(export) })
 	}
-	given, allKnown := map[string]string{}, true
+	given := map[string]string{}
+	allKnown := true
 	for _, f := range arg.Fields {
 		if v := e.eval(f.Value); v != (noValue{}) || f.Key == "StackName" || f.Key == "OutputName" {
 			text, known := e.asText(v, f.Value.Pos, usage)
-			given[f.Key], allKnown = text, allKnown && known
+			given[f.Key] = text
+			allKnown = allKnown && known
 		}
 	}
 	ref := StackOutputRef{given["StackName"], given["OutputName"], given["Region"], given["RoleArn"]}

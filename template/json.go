@@ -38,7 +38,8 @@ func parseJSON(o origin, text string) (*Node, error) {
 func (p *jsonParser) here() Pos {
 	for ; p.counted < p.at; p.counted++ {
 		if c := p.text[p.counted]; c == '\n' {
-			p.pos.Line, p.pos.Col = p.pos.Line+1, 1
+			p.pos.Line++
+			p.pos.Col = 1
 		} else if utf8.RuneStart(c) {
 			p.pos.Col++
 		}
@@ -108,9 +109,11 @@ func (p *jsonParser) value(depth int) (n *Node, err error) {
 		}
 		switch {
 		case word == "true" || word == "false":
-			n.Kind, n.Text = Bool, word
+			n.Kind = Bool
+			n.Text = word
 		case isJSONNumber(word):
-			n.Kind, n.Text = Number, word
+			n.Kind = Number
+			n.Text = word
 		case word != "null":
 			return nil, p.expected("a value")
 		}
@@ -168,7 +171,8 @@ func (p *jsonParser) restOfMap(depth int) ([]Field, error) {
 }
 
 func (p *jsonParser) restOfString() (string, error) {
-	start, escaped := p.at, false
+	start := p.at
+	escaped := false
 	for ; p.at < len(p.text) && p.text[p.at] != '\n'; p.at++ {
 		switch p.text[p.at] {
 		case '\\':

@@ -123,7 +123,8 @@ func decodeText(file string, data []byte) (string, error) {
 			return "", errorAt(pos, "this character is not UTF-8; save the file as UTF-8")
 		}
 		if pos.Col++; r == '\n' {
-			pos.Line, pos.Col = pos.Line+1, 1
+			pos.Line++
+			pos.Col = 1
 		}
 		text = text[size:]
 	}

@@ -73,9 +73,13 @@ func (e *evaluator) condition(name string, pos Pos) truth {
 		return t
 	}
 	outer := e.reach
-	e.s.conditions[name], e.deciding, e.reach = pending, append(e.deciding, name), Live
+	e.s.conditions[name] = pending
+	e.deciding = append(e.deciding, name)
+	e.reach = Live
 	t = e.truth(n)
-	e.s.conditions[name], e.deciding, e.reach = t, e.deciding[:len(e.deciding)-1], outer
+	e.s.conditions[name] = t
+	e.deciding = e.deciding[:len(e.deciding)-1]
+	e.reach = outer
 	return t
 }
 
@@ -107,7 +111,8 @@ func (e *evaluator) choose(name, then, otherwise *Node) any {
 			return e.eval(n)
 		})
 	}
-	a, b := branch(then, t), branch(otherwise, t.not())
+	a := branch(then, t)
+	b := branch(otherwise, t.not())
 	switch t {
 	case isTrue:
 		return a
@@ -123,9 +128,11 @@ func (e *evaluator) logic(name string, arg *Node) truth {
 	case "Fn::Not":
 		return e.truth(arg.Items[0]).not()
 	case "Fn::And", "Fn::Or":
-		combine, decisive := truth.and, isFalse
+		combine := truth.and
+		decisive := isFalse
 		if name == "Fn::Or" {
-			combine, decisive = truth.or, isTrue
+			combine = truth.or
+			decisive = isTrue
 		}
 		t := decisive.not()
 		for _, item := range arg.Items {
@@ -137,7 +144,8 @@ func (e *evaluator) logic(name string, arg *Node) truth {
 		}
 		return t
 	}
-	a, b := e.eval(arg.Items[0]), e.eval(arg.Items[1])
+	a := e.eval(arg.Items[0])
+	b := e.eval(arg.Items[1])
 	switch name {
 	case "Fn::Contains":
 		return contains(a, b)
@@ -221,12 +229,14 @@ func (e *evaluator) rule(rule *Rule, in Inputs) {
 
 // askAccount evaluates Fn::RefAll, Fn::ValueOf and Fn::ValueOfAll.
 func (e *evaluator) askAccount(name string, arg *Node, pos Pos) any {
-	q, single := AccountQuery{Type: arg.Text}, false
+	q := AccountQuery{Type: arg.Text}
+	single := false
 	if name != "Fn::RefAll" {
 		q = AccountQuery{Type: arg.Items[0].Text, Attribute: arg.Items[1].Text}
 	}
 	if name == "Fn::ValueOf" {
-		p, v := e.s.t.parameters[q.Type], e.ref(q.Type, arg.Items[0].Pos)
+		p := e.s.t.parameters[q.Type]
+		v := e.ref(q.Type, arg.Items[0].Pos)
 		if p == nil || HasUnknown(v) {
 			return UnknownRef(name)
 		}

@@ -206,7 +206,8 @@ func (n *Node) Clone() *Node {
 		return nil
 	}
 	c := *n
-	c.Items, c.Fields = slices.Clone(n.Items), slices.Clone(n.Fields)
+	c.Items = slices.Clone(n.Items)
+	c.Fields = slices.Clone(n.Fields)
 	for i, item := range c.Items {
 		c.Items[i] = item.Clone()
 	}

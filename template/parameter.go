@@ -64,7 +64,8 @@ func (t *Template) SSMNames(values map[string]string) []string {
 
 func (d *decoder) parameter(f Field) {
 	d.name(f, "Parameter")
-	n, p := f.Value, &Parameter{Name: f.Key, Pos: f.Pos, decl: f.Value}
+	n := f.Value
+	p := &Parameter{Name: f.Key, Pos: f.Pos, decl: f.Value}
 	d.t.parameters[p.Name] = p
 	d.t.Parameters = append(d.t.Parameters, p)
 	if !d.member(f, "Parameters") {
@@ -147,7 +148,8 @@ func splitList(text string) []string {
 // check reports the first constraint that the given text breaks. No message holds the text.
 func (p *Parameter) check(given string, diags *Diagnostics) bool {
 	member, list := p.MemberType()
-	values, numeric := []string{given}, member == "Number" && !p.FromSSM()
+	values := []string{given}
+	numeric := member == "Number" && !p.FromSSM()
 	if list && !p.FromSSM() { // for SSM, constraints bind the name
 		values = splitList(given)
 	}

@@ -147,8 +147,8 @@ func (s *Scope) Policies(r *Resource) (deletion, updateReplace string, err error
 
 func (e *evaluator) policies(r *Resource) (deletion, updateReplace string) {
 	deletion = PolicyDelete
-	if r.Type == "AWS::RDS::DBCluster" || r.Type == "AWS::RDS::DBInstance" &&
-		e.s.evaluator(Offline, e.section, "").properties(r)["DBClusterIdentifier"] == nil {
+	isLoneInstance := r.Type == "AWS::RDS::DBInstance" && e.s.evaluator(Offline, e.section, "").properties(r)["DBClusterIdentifier"] == nil
+	if r.Type == "AWS::RDS::DBCluster" || isLoneInstance {
 		deletion = PolicySnapshot
 	}
 	return e.policy("DeletionPolicy", r.DeletionPolicy, deletion, PolicyRetainExceptOnCreate),

@@ -84,10 +84,13 @@ func (s *secrets) split(text string, pieces []string, gap int) {
 			if i < 0 {
 				break
 			}
-			from, start := offset+i, 0
+			from := offset + i
+			start := 0
 			offset = from + len(secret)
 			for _, piece := range pieces {
-				if low, high := max(from, start), min(offset, start+len(piece)); low < high {
+				low := max(from, start)
+				high := min(offset, start+len(piece))
+				if low < high {
 					s.add(text[low:high])
 				}
 				start += len(piece) + gap

@@ -28,14 +28,16 @@ func ParseSub(text string) []SubPart {
 			return parts
 		}
 		rest, escaped := strings.CutPrefix(after, "!")
-		if closed = closed && (escaped || strings.Contains(after, "}")); escaped || !closed {
+		closed = closed && (escaped || strings.Contains(after, "}"))
+		if escaped || !closed {
 			literal.WriteString("${")
 			text = rest
 			continue
 		}
 		flush()
 		name, rest, _ := strings.Cut(after, "}")
-		parts, text = append(parts, SubPart{Text: strings.TrimSpace(name), Variable: true}), rest
+		parts = append(parts, SubPart{Text: strings.TrimSpace(name), Variable: true})
+		text = rest
 	}
 }
 
@@ -74,7 +76,8 @@ func (e *evaluator) sub(arg *Node) any {
 		}
 	}
 	parts := ParseSub(format.Text)
-	texts, allKnown := make([]string, len(parts)), true
+	texts := make([]string, len(parts))
+	allKnown := true
 	for i, part := range parts {
 		if !part.Variable {
 			texts[i] = part.Text
@@ -96,7 +99,7 @@ func (e *evaluator) sub(arg *Node) any {
 
 func (e *evaluator) subVariable(name string, pos Pos) any {
 	id, attr, dotted := strings.Cut(name, ".")
-	if id == "" || dotted && attr == "" || strings.ContainsAny(id, " \t\n${#%/-*@[") {
+	if id == "" || (dotted && attr == "") || strings.ContainsAny(id, " \t\n${#%/-*@[") {
 		return e.undefined(pos, "Template error: ${"+name+"} is not a variable of Fn::Sub; write ${!"+name+"} to keep it as text", name, func(func(string) bool) {})
 	}
 	if dotted {

@@ -60,7 +60,8 @@ func misuse(name string, arg *Node) string {
 		id, attr := getAttParts(arg)
 		return unless(isScalar(id) && id.Text != "" && givesText(attr) && (attr.Text != "" || attr.Is(Map)), getAttUsage)
 	case "Fn::Sub":
-		return unless(isScalar(arg) || count == 1 && isScalar(arg.Items[0]) || count == 2 && isScalar(arg.Items[0]) && arg.Items[1].Is(Map), subUsage)
+		isList := count == 1 || (count == 2 && arg.Items[1].Is(Map))
+		return unless(isScalar(arg) || (isList && isScalar(arg.Items[0])), subUsage)
 	case "Fn::Join":
 		return unless(count == 2 && givesText(arg.Items[0]) && givesList(arg.Items[1]), joinUsage)
 	case "Fn::Split":
@@ -68,7 +69,8 @@ func misuse(name string, arg *Node) string {
 	case "Fn::Select":
 		return unless(count == 2 && givesText(arg.Items[0]) && givesList(arg.Items[1]), selectUsage)
 	case "Fn::FindInMap":
-		return unless(count == 3 || count == 4 && arg.Items[3].Get("DefaultValue") != nil && len(arg.Items[3].Fields) == 1, findInMapUsage)
+		hasDefault := count == 4 && arg.Items[3].Get("DefaultValue") != nil && len(arg.Items[3].Fields) == 1
+		return unless(count == 3 || hasDefault, findInMapUsage)
 	case "Fn::Cidr":
 		return unless(count == 2 || count == 3, cidrUsage)
 	case "Fn::If":

@@ -69,7 +69,10 @@ func parseYAML(o origin, text string) (*Node, error) {
 // resourcePastLimit returns the line of the first resource too many, or 0. It goes
 // by indentation, which spares the library from building the tree of a huge file.
 func resourcePastLimit(text string) int {
-	number, count, indent, inside := 0, 0, 0, false
+	number := 0
+	count := 0
+	indent := 0
+	inside := false
 	for line := range strings.Lines(text) {
 		number++
 		content := strings.TrimLeft(line, " ")
@@ -78,7 +81,9 @@ func resourcePastLimit(text string) int {
 		case depth == 0:
 			inside = strings.HasPrefix(line, "Resources:") && !strings.Contains(line, "{")
 		case inside && (indent == 0 || depth == indent):
-			if indent, count = depth, count+1; count > MaxResources {
+			indent = depth
+			count++
+			if count > MaxResources {
 				return number
 			}
 		}
@@ -89,7 +94,8 @@ func resourcePastLimit(text string) int {
 // yamlError recovers the line from the library's message. It gives no column,
 // so the position is the line's first character.
 func yamlError(o origin, text string, err error) error {
-	pos, reason := Pos{o.file, 1, 1}, strings.TrimPrefix(err.Error(), "yaml: ")
+	pos := Pos{o.file, 1, 1}
+	reason := strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, ok := strings.CutPrefix(reason, "line "); ok {
 		number, after, _ := strings.Cut(rest, ": ")
 		pos.Line, _ = strconv.Atoi(number)
@@ -140,7 +146,8 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 		y = y.Alias
 	}
 	if c.alias != nil {
-		c.aliasNodes, c.aliasBytes = c.aliasNodes+1, c.aliasBytes+len(y.Value)
+		c.aliasNodes++
+		c.aliasBytes += len(y.Value)
 		if c.aliasNodes > maxAliasNodes || c.aliasBytes > MaxBytes {
 			return nil, errorAt(c.pos(c.alias), "YAML aliases expand past the limit of %d values or %d MiB", maxAliasNodes, MaxBytes>>20)
 		}
@@ -150,7 +157,7 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	if function {
 		depth++
 	}
-	if depth > MaxDepth || depth == MaxDepth && y.Tag == "!GetAtt" {
+	if depth > MaxDepth || (depth == MaxDepth && y.Tag == "!GetAtt") {
 		return nil, tooDeep(n.Pos)
 	}
 	var err error
@@ -159,12 +166,14 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 		n.Kind = Map
 		n.Fields, err = c.fields(y, depth)
 	case y.Kind == yaml.SequenceNode:
-		n.Kind, n.Items = List, make([]*Node, len(y.Content))
+		n.Kind = List
+		n.Items = make([]*Node, len(y.Content))
 		for i := 0; i < len(y.Content) && err == nil; i++ {
 			n.Items[i], err = c.convert(y.Content[i], depth+1)
 		}
-	case function || y.Style != 0 && y.Tag == "!!str":
-		n.Kind, n.Text = String, y.Value
+	case function, y.Style != 0 && y.Tag == "!!str":
+		n.Kind = String
+		n.Text = y.Value
 	case y.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, y.Tag):
 		err = errorAt(n.Pos, "Template format error: the YAML tag %s is not supported", c.origin.quote(y.Tag, "here"))
 	default:
@@ -181,15 +190,19 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 // number is one, so 012345678901, 2010-09-09 and 1:30 stay as they were written.
 func typeScalar(n *Node, text string) {
 	if i := slices.Index(boolSpellings[:], text); i >= 0 {
-		n.Kind, n.Text, n.spelling = Bool, boolSpellings[i%2], uint8(i)
+		n.Kind = Bool
+		n.Text = boolSpellings[i%2]
+		n.spelling = uint8(i)
 		return
 	}
 	switch {
 	case text == "" || text == "~" || text == "null" || text == "Null" || text == "NULL":
 	case isJSONNumber(text):
-		n.Kind, n.Text = Number, text
+		n.Kind = Number
+		n.Text = text
 	default:
-		n.Kind, n.Text = String, text
+		n.Kind = String
+		n.Text = text
 	}
 }
 
@@ -215,7 +228,8 @@ func (c *yamlConverter) fields(y *yaml.Node, depth int) ([]Field, error) {
 		if key != pair[0] || c.alias != nil {
 			c.aliasBytes += len(key.Value)
 		}
-		if key.Kind != yaml.ScalarNode || key.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(key.Tag, "!!") {
+		callsFunction := key.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(key.Tag, "!!")
+		if key.Kind != yaml.ScalarNode || callsFunction {
 			return nil, errorAt(c.pos(pair[0]), "Template format error: map keys must be strings; quote a value that starts with {{")
 		}
 		value, err := c.convert(pair[1], depth+1)
@@ -268,12 +282,14 @@ func (n *Node) yamlNode() *yaml.Node {
 	case n.Is(Number), n.Is(Bool):
 		y.Value = n.Text
 	case n.Is(List):
-		y.Kind, y.Value = yaml.SequenceNode, ""
+		y.Kind = yaml.SequenceNode
+		y.Value = ""
 		for _, item := range n.Items {
 			y.Content = append(y.Content, item.yamlNode())
 		}
 	case n.Is(Map):
-		y.Kind, y.Value = yaml.MappingNode, ""
+		y.Kind = yaml.MappingNode
+		y.Value = ""
 		for _, f := range n.Fields {
 			y.Content = append(y.Content, yamlString(f.Key), f.Value.yamlNode())
 		}

@@ -88,6 +88,7 @@ func (p *program) options(c *cli.Context, outDir string) (deployment.Options, er
 	if err != nil {
 		return deployment.Options{}, err
 	}
+	expiresAtOnce := c.IsSet("macro-cache-ttl") && c.Duration("macro-cache-ttl") == 0
 	opts := deployment.Options{
 		Session: session, Roles: c.StringSlice("role-arn"), StateBucket: c.String("state-bucket"), Events: p.events, Secrets: p.secrets,
 		Concurrency: c.Int("concurrency"), LockTimeout: c.Duration("lock-timeout"),
@@ -95,7 +96,7 @@ func (p *program) options(c *cli.Context, outDir string) (deployment.Options, er
 		NoPreviousParameters: c.Bool("no-previous-parameters"), IgnoreUpdatePolicy: c.Bool("ignore-update-policy"),
 		Macros: macro.Options{
 			LocalOnly: c.Bool("local-expand-only"), OutputDir: outDir, Deploying: (p.command == "deploy" || p.command == "watch") && !c.Bool("dry-run"),
-			NoCache:  c.Bool("no-macro-cache") || c.IsSet("macro-cache-ttl") && c.Duration("macro-cache-ttl") == 0,
+			NoCache:  c.Bool("no-macro-cache") || expiresAtOnce,
 			CacheTTL: c.Duration("macro-cache-ttl"), Timeout: c.Duration("macro-timeout"),
 		},
 		ForceUpdate: addresses(c.StringSlice("force-update")), Skip: addresses(c.StringSlice("skip")), RevertDrift: c.Bool("revert-drift"),

@@ -62,7 +62,8 @@ func (p *program) resources(list []*state.Resource) ([]recordedResource, func())
 		if r.Unfinished {
 			phase += ", unfinished"
 		}
-		shown, rows = append(shown, r), append(rows, []string{r.Address.String(), r.Type, r.Tier, phase, r.PhysicalID})
+		shown = append(shown, r)
+		rows = append(rows, []string{r.Address.String(), r.Type, r.Tier, phase, r.PhysicalID})
 	}
 	return shown, func() { p.out.Table([]string{"RESOURCE", "TYPE", "TIER", "PHASE", "PHYSICAL ID"}, rows) }
 }
@@ -178,7 +179,10 @@ func (p *program) stateShow(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	s, outputs, parameters, id := summary(record), outputsAt(record, path), map[string]string{}, ""
+	s := summary(record)
+	outputs := outputsAt(record, path)
+	parameters := map[string]string{}
+	id := ""
 	if frame := record.Frames[path]; frame != nil {
 		id = frame.ID
 		for name, value := range frame.Parameters {
@@ -206,7 +210,8 @@ func (p *program) stateOutputs(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	outputs, name := outputsAt(record, path), c.Args().Get(1)
+	outputs := outputsAt(record, path)
+	name := c.Args().Get(1)
 	if name == "" {
 		p.result("outputs", outputs, func() { p.printOutputs(outputs) })
 		return nil

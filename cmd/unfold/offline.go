@@ -75,7 +75,8 @@ func (p *program) graph(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	text, needs := stack.Graph.Mermaid(), map[string][]string{}
+	text := stack.Graph.Mermaid()
+	needs := map[string][]string{}
 	if format == "dot" {
 		text = stack.Graph.DOT()
 	}

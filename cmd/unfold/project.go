@@ -92,7 +92,8 @@ func (p *program) applySettings(c *cli.Context) error {
 		{"require-approval", string(s.Approval)}, {"outputs-file", s.OutputsFile},
 		{"no-rollback", ifOn(s.NoRollback)}, {"no-lookups", ifOn(s.NoLookups)}, {"dry-run", ifOn(s.DryRun && p.command == "deploy")},
 	} {
-		flag, value := setting[0], setting[1]
+		flag := setting[0]
+		value := setting[1]
 		if value == "" || own[flag] == nil || c.IsSet(flag) {
 			continue
 		}

@@ -88,7 +88,8 @@ func (p *program) stateMove(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	from, to := state.ParseAddress(c.Args().Get(1)), state.ParseAddress(c.Args().Get(2))
+	from := state.ParseAddress(c.Args().Get(1))
+	to := state.ParseAddress(c.Args().Get(2))
 	if err = d.Move(c.Context, target, from, to); err == nil {
 		p.result("moved", map[string]state.Address{"from": from, "to": to}, func() { p.out.Printf("moved %s to %s\n", from, to) })
 	}

@@ -133,7 +133,8 @@ func (s *Source) Write(w io.Writer) (digest string, err error) {
 }
 
 func (s *Source) copy(open func(file) (io.Writer, error)) (string, error) {
-	sum, buffer := sha256.New(), make([]byte, 64<<10)
+	sum := sha256.New()
+	buffer := make([]byte, 64<<10)
 	for _, f := range s.files {
 		w, err := open(f)
 		if err != nil {

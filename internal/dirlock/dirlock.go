@@ -57,12 +57,12 @@ func (e *BusyError) Error() string {
 // Lock is a lock that this process holds. Releasing a nil Lock does nothing.
 type Lock struct{ path string }
 
-// Write takes the lock that excludes all others. It waits for them for at most patience.
-func Write(ctx context.Context, dir string, patience time.Duration) (*Lock, error) {
+// Write takes the lock that excludes all others. It waits for them for at most timeout.
+func Write(ctx context.Context, dir string, timeout time.Duration) (*Lock, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	return retry(ctx, patience, func() (*Lock, error) {
+	return retry(ctx, timeout, func() (*Lock, error) {
 		guard := flock.New(filepath.Join(dir, guardFile))
 		if err := guard.Lock(); err != nil {
 			return nil, err
@@ -76,8 +76,8 @@ func Write(ctx context.Context, dir string, patience time.Duration) (*Lock, erro
 }
 
 // Read takes a lock that excludes writers. A folder that cannot be written needs none.
-func Read(ctx context.Context, dir string, patience time.Duration) (*Lock, error) {
-	lock, err := retry(ctx, patience, func() (*Lock, error) { return take(dir, newReaderFile(), checkWriter) })
+func Read(ctx context.Context, dir string, timeout time.Duration) (*Lock, error) {
+	lock, err := retry(ctx, timeout, func() (*Lock, error) { return take(dir, newReaderFile(), checkWriter) })
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		return nil, checkWriter(dir)
 	}
@@ -119,8 +119,8 @@ func take(dir, name string, checkRivals func(dir string) error) (*Lock, error) {
 	return lock, nil
 }
 
-func retry(ctx context.Context, patience time.Duration, try func() (*Lock, error)) (*Lock, error) {
-	for deadline := time.Now().Add(patience); ; {
+func retry(ctx context.Context, timeout time.Duration, try func() (*Lock, error)) (*Lock, error) {
+	for deadline := time.Now().Add(timeout); ; {
 		lock, err := try()
 		if _, busy := errors.AsType[*BusyError](err); !busy || time.Now().After(deadline) {
 			return lock, err

@@ -94,10 +94,12 @@ func maskWord(text, word string) string {
 		if i < 0 {
 			return out.String() + text[done:]
 		}
-		start, end := from+i, from+i+len(word)
+		start := from + i
+		end := from + i + len(word)
 		if from = start + 1; !inWord(start-1) && !inWord(end) {
 			out.WriteString(text[done:start] + Mask)
-			done, from = end, end
+			done = end
+			from = end
 		}
 	}
 }

@@ -24,14 +24,17 @@ func Nearest(name string, candidates iter.Seq[string]) string {
 		return ""
 	}
 	lower := strings.ToLower(name)
-	best, limit := "", min(1+len(name)/5, 3)
+	best := ""
+	limit := min(1+len(name)/5, 3)
 	for candidate := range candidates {
 		if candidate == name || len(candidate) > len(name)+limit || len(name) > len(candidate)+limit {
 			continue
 		}
 		d := distance(lower, strings.ToLower(candidate))
-		if d < len(name) && (d < limit || d == limit && (best == "" || candidate < best)) {
-			best, limit = candidate, d
+		winsTie := d == limit && (best == "" || candidate < best)
+		if d < len(name) && (d < limit || winsTie) {
+			best = candidate
+			limit = d
 		}
 	}
 	return best
@@ -41,7 +44,9 @@ func Nearest(name string, candidates iter.Seq[string]) string {
 func distance(a, b string) int {
 	width := len(b) + 1
 	rows := make([]int, 3*width)
-	older, old, row := rows[:width], rows[width:2*width], rows[2*width:]
+	older := rows[:width]
+	old := rows[width : 2*width]
+	row := rows[2*width:]
 	for j := range old {
 		old[j] = j
 	}

@@ -176,7 +176,9 @@ func insideText(c Change) []detail {
 	if !wasText || !isText {
 		return []detail{{Change: c}}
 	}
-	if oldValue, newValue := parseJSON(old), parseJSON(now); oldValue != nil && newValue != nil {
+	oldValue := parseJSON(old)
+	newValue := parseJSON(now)
+	if oldValue != nil && newValue != nil {
 		if inside := differences(c.Path, oldValue, newValue); len(inside) > 0 {
 			for i := range inside {
 				inside[i].Unknown = c.Unknown && strings.Contains(valueText(inside[i].New), "${")

@@ -46,9 +46,11 @@ func (s Screen) Drift(stacks []StackDrift) {
 func (s Screen) driftedResource(r drift.Result) {
 	tint := map[drift.Status]colour{drift.Modified: yellow, drift.Deleted: red, drift.NotCompared: dim}[r.Status]
 	status := fmt.Sprintf("%-12s", strings.ReplaceAll(string(r.Status), "-", " "))
-	name, detail := r.Address.String(), r.Type
+	name := r.Address.String()
+	detail := r.Type
 	if r.Construct != "" {
-		name, detail = r.Construct, detail+" "+name
+		detail += " " + name
+		name = r.Construct
 	}
 	fmt.Fprintf(s, "  %s %s %s\n", s.paint(tint, status), s.paint(plain, name), s.paint(dim, detail))
 	oneLine := func(text string) string { return s.paint(plain, strings.ReplaceAll(text, "\n", " ")) }

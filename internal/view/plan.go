@@ -165,7 +165,8 @@ func (s Screen) Plan(stacks []Stack) {
 }
 
 func (s Screen) step(step Step) {
-	m, warning := markOf(step.Action), ""
+	m := markOf(step.Action)
+	warning := ""
 	if step.DestroysData {
 		warning = "  " + s.paint(red, "destroys data")
 	}
@@ -198,7 +199,9 @@ func (s Screen) changedLines(indent string, d detail) {
 func oneLine(text string) string { return strings.ReplaceAll(text, "\n", `\n`) }
 
 func (s Screen) change(indent string, c Change) {
-	old, now, tail := valueText(c.Old), valueText(c.New), ""
+	old := valueText(c.Old)
+	now := valueText(c.New)
+	tail := ""
 	if c.Unknown {
 		tail = " " + s.paint(dim, "(known after deploy)")
 	}

@@ -36,7 +36,7 @@ type Progress struct {
 	origins map[string]Origin
 	// removed holds the construct paths of what the runs remove, by stack and address.
 	removed map[[2]string]string
-	flying  []event.Event
+	running []event.Event
 	drawn   []int // the width of each live row on the screen
 	paused  bool
 }
@@ -155,23 +155,28 @@ func (p *Progress) Show(e event.Event) {
 	case event.PhaseStarted:
 		p.countOf(e.Stack).expect(e)
 	case event.TaskStarted, event.ResourceStarted:
-		if p.flying = append(p.flying, e); !p.isLive() {
+		p.running = append(p.running, e)
+		if !p.isLive() {
 			p.log(e, s.paint(plain, p.doing(e)))
 		}
 	case event.ResourceWaiting:
 		p.noteWait(e, message)
 	case event.TaskDone:
-		p.land(e)
+		p.finish(e)
 		p.log(e, s.paint(plain, s.Secrets.Text(e.Subject)+": "+message)+" "+s.paint(dim, short(e.Elapsed)))
 	case event.ResourceDone, event.ResourceFailed:
-		p.land(e)
+		p.finish(e)
 		count := p.countOf(e.Stack)
 		count.done++
 		count.failed = count.failed || (e.Kind == event.ResourceFailed && e.Action != "delete")
 		count.total = max(count.total, count.done)
-		verb, c, tail := strings.TrimSuffix(e.Action, "e")+"ed", green, ""
+		verb := strings.TrimSuffix(e.Action, "e") + "ed"
+		c := green
+		tail := ""
 		if e.Kind == event.ResourceFailed {
-			verb, c, tail = "failed", red, ": "+s.paint(plain, message)
+			verb = "failed"
+			c = red
+			tail = ": " + s.paint(plain, message)
 		}
 		p.log(e, fmt.Sprintf("%s %s %s %s%s", s.paint(dim, "["+count.String()+"]"), s.paint(c, verb),
 			s.paint(plain, p.name(e)), s.paint(dim, e.Type+" "+short(e.Elapsed)), tail))
@@ -191,23 +196,23 @@ func (p *Progress) doing(e event.Event) string {
 
 // noteWait keeps what a step waits for with the step. Without a live view, each new cause gets a line.
 func (p *Progress) noteWait(e event.Event, message string) {
-	at := p.inFlight(e)
-	if at < 0 || p.flying[at].Message == message {
+	at := p.indexOf(e)
+	if at < 0 || p.running[at].Message == message {
 		return
 	}
-	p.flying[at].Message = message
+	p.running[at].Message = message
 	if !p.isLive() {
 		p.log(e, p.screen.paint(plain, p.name(e)+": "+message))
 	}
 }
 
-func (p *Progress) inFlight(e event.Event) int {
-	return slices.IndexFunc(p.flying, func(f event.Event) bool { return f.Stack == e.Stack && f.Subject == e.Subject })
+func (p *Progress) indexOf(e event.Event) int {
+	return slices.IndexFunc(p.running, func(f event.Event) bool { return f.Stack == e.Stack && f.Subject == e.Subject })
 }
 
-func (p *Progress) land(e event.Event) {
-	if at := p.inFlight(e); at >= 0 {
-		p.flying = slices.Delete(p.flying, at, at+1)
+func (p *Progress) finish(e event.Event) {
+	if at := p.indexOf(e); at >= 0 {
+		p.running = slices.Delete(p.running, at, at+1)
 	}
 }
 
@@ -241,9 +246,9 @@ func (p *Progress) tick() {
 		return
 	}
 	if !p.isLive() {
-		if len(p.flying) > 0 && time.Since(p.flying[0].Time) >= stillEvery {
-			e := p.flying[0]
-			p.log(e, s.paint(plain, fmt.Sprintf("still at work: %s, for %s (%d in flight)", p.doing(e), short(time.Since(e.Time)), len(p.flying))))
+		if len(p.running) > 0 && time.Since(p.running[0].Time) >= stillEvery {
+			e := p.running[0]
+			p.log(e, s.paint(plain, fmt.Sprintf("still at work: %s, for %s (%d in flight)", p.doing(e), short(time.Since(e.Time)), len(p.running))))
 		}
 		return
 	}
@@ -259,12 +264,13 @@ func (p *Progress) tick() {
 
 // rows is the live view. The time comes first, so that a narrow window cuts off only the type.
 func (p *Progress) rows(room int) []string {
-	if len(p.flying) == 0 || room < 1 {
+	if len(p.running) == 0 || room < 1 {
 		return nil
 	}
-	s, elapsed := p.screen, time.Since(p.began)
+	s := p.screen
+	elapsed := time.Since(p.began)
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	head := fmt.Sprintf("%d in flight, %s", len(p.flying), short(elapsed.Truncate(frameEvery)))
+	head := fmt.Sprintf("%d in flight, %s", len(p.running), short(elapsed.Truncate(frameEvery)))
 	for _, c := range slices.Backward(p.counts) {
 		switch {
 		case len(p.counts) == 1:
@@ -274,7 +280,7 @@ func (p *Progress) rows(room int) []string {
 		}
 	}
 	rows := []string{s.paint(cyan, string(spinner[int(elapsed/frameEvery)%len(spinner)])) + " " + s.paint(bold, head)}
-	for _, e := range p.flying[:min(len(p.flying), room-1)] {
+	for _, e := range p.running[:min(len(p.running), room-1)] {
 		rows = append(rows, s.paint(dim, fmt.Sprintf("%7.1fs", time.Since(e.Time).Seconds()))+" "+s.paint(plain, p.doing(e)))
 	}
 	return rows

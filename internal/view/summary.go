@@ -17,12 +17,15 @@ func duration(seconds float64) string { return short(time.Duration(seconds * flo
 // Summary writes how each stack ended, with its outputs.
 func (s Screen) Summary(stacks []Stack) {
 	for _, stack := range stacks {
-		outcome, c, detail := deployment.Outcome(stack.Outcome), red, ""
+		outcome := deployment.Outcome(stack.Outcome)
+		c := red
+		detail := ""
 		switch outcome {
 		case deployment.Failed, deployment.Skipped, deployment.Planned:
 			continue // nothing was done, and the error says why
 		case deployment.Deployed, deployment.Destroyed:
-			c, detail = green, ": "+stack.tally(func(n int, action string) string {
+			c = green
+			detail = ": " + stack.tally(func(n int, action string) string {
 				return fmt.Sprintf("%d %sed", n, strings.TrimSuffix(action, "e"))
 			})
 		case deployment.Unchanged:
@@ -55,10 +58,17 @@ func Risks(stacks []Stack) string {
 	for _, stack := range stacks {
 		changes += len(stack.Changes)
 		for _, step := range stack.Changes {
-			for counter, applies := range map[*int]bool{&access: step.IAM, &network: step.Network, &data: step.DestroysData, &taken: step.TakesBack} {
-				if applies {
-					*counter++
-				}
+			if step.IAM {
+				access++
+			}
+			if step.Network {
+				network++
+			}
+			if step.DestroysData {
+				data++
+			}
+			if step.TakesBack {
+				taken++
 			}
 		}
 	}

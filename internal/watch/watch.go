@@ -71,7 +71,8 @@ func (w *Watcher) SetSources(sources Sources) error {
 		return err
 	}
 	w.mu.Lock()
-	earlier, busySince := w.filter, w.busySince
+	earlier := w.filter
+	busySince := w.busySince
 	w.filter = f
 	w.mu.Unlock()
 	if f.equal(earlier) {
@@ -129,7 +130,8 @@ func (w *Watcher) setIdle(idle bool) {
 func (w *Watcher) take() ([]string, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	changed, err := slices.Sorted(maps.Keys(w.changed)), w.err
+	changed := slices.Sorted(maps.Keys(w.changed))
+	err := w.err
 	clear(w.changed)
 	w.err = nil
 	return changed, err

@@ -71,7 +71,8 @@ type platform struct{ os, arch string }
 
 func (p platform) goTool(args ...string) ([]byte, error) {
 	cmd := exec.Command("go", args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch), os.Stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
+	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("go %s: %w", args[0], err)
@@ -80,9 +81,13 @@ func (p platform) goTool(args ...string) ([]byte, error) {
 }
 
 func (p platform) archive(version string) (name string, data []byte, err error) {
-	program, suffix, pack := "unfold", ".tar.gz", packTar
+	program := "unfold"
+	suffix := ".tar.gz"
+	pack := packTar
 	if p.os == "windows" {
-		program, suffix, pack = "unfold.exe", ".zip", packZip
+		program = "unfold.exe"
+		suffix = ".zip"
+		pack = packZip
 	}
 	folder := fmt.Sprintf("unfold_%s_%s_%s", version[1:], p.os, p.arch)
 	binary, err := p.build(version)

@@ -12,30 +12,30 @@ import (
 	"github.com/unfold/unfold/template"
 )
 
-// armour carries text through GetTemplate, which turns each non-ASCII character
+// asciiEscaper carries text through GetTemplate, which turns each non-ASCII character
 // into "?". A character becomes the mark, "~" and four base-36 digits. The same
 // input gives the same tokens, since SAM hashes them into logical IDs.
-type armour struct {
+type asciiEscaper struct {
 	mark  string
 	token *regexp.Regexp
 	used  map[string]bool
 }
 
-// newArmour picks a mark that the input does not hold.
-func newArmour(input string) *armour {
+// newASCIIEscaper picks a mark that the input does not hold.
+func newASCIIEscaper(input string) *asciiEscaper {
 	input = strings.ToLower(input)
 	mark := "zq9x"
 	for n := 0; strings.Contains(input, mark); n++ {
 		mark = "zq" + strconv.Itoa(n) + "xj"
 	}
-	return &armour{mark: mark, token: regexp.MustCompile(mark + `~?[0-9a-z]{4}`), used: map[string]bool{}}
+	return &asciiEscaper{mark: mark, token: regexp.MustCompile(mark + `~?[0-9a-z]{4}`), used: map[string]bool{}}
 }
 
 func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-func (a *armour) encode(s string) string {
+func (a *asciiEscaper) encode(s string) string {
 	if isASCII(s) {
 		return s
 	}
@@ -54,7 +54,7 @@ func (a *armour) encode(s string) string {
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{12,}={0,2}`)
 
-func (a *armour) decode(s string) string {
+func (a *asciiEscaper) decode(s string) string {
 	// A transform may have folded Fn::Base64 over tokens.
 	s = base64Run.ReplaceAllStringFunc(s, func(run string) string {
 		if data, err := base64.StdEncoding.DecodeString(run); err == nil && a.token.Match(data) {
@@ -76,7 +76,7 @@ func (a *armour) decode(s string) string {
 }
 
 // restore decodes a result in place, and fails if a macro has mangled a token.
-func (a *armour) restore(result *template.Node) (err error) {
+func (a *asciiEscaper) restore(result *template.Node) (err error) {
 	if len(a.used) == 0 {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (a *armour) restore(result *template.Node) (err error) {
 }
 
 // checkSplits fails if an Fn::Split would cut a token, should a transform fold it.
-func (a *armour) checkSplits(sent *template.Node) (err error) {
+func (a *asciiEscaper) checkSplits(sent *template.Node) (err error) {
 	sent.Walk(func(n *template.Node) bool {
 		if name, arg := n.Call(); name == "Fn::Split" && len(arg.Items) > 0 {
 			for token := range a.used {

@@ -26,7 +26,7 @@ const keyVersion = "2"
 
 // slot is a job's place in the cache.
 type slot struct {
-	*job
+	job *job
 	// refusal says why the result is not cached, or is empty.
 	refusal string
 	inputs  cache.Inputs
@@ -116,7 +116,8 @@ func (j *job) whyNotCached() string {
 		return "the template of a Serverless Application Repository app expires"
 	}
 	for _, p := range j.secretParameters() {
-		if p.Default != nil && *p.Default != "" && p.NoEcho && !p.FromSSM() || j.macroMayRead(p.Name, all) {
+		defaultIsSecret := p.NoEcho && !p.FromSSM() && p.Default != nil && *p.Default != ""
+		if defaultIsSecret || j.macroMayRead(p.Name, all) {
 			return "the result may hold the secret parameter " + p.Name
 		}
 	}
@@ -132,7 +133,7 @@ func (j *job) macroMayRead(name string, all *template.Node) bool {
 			return true
 		case m.Name == expand.Include:
 			conditional := holds(m.Parameters, func(n *template.Node) bool { return n.Get("Fn::If") != nil })
-			return mentions(m.Parameters, name) || conditional && mentions(j.root.Get("Conditions"), name)
+			return mentions(m.Parameters, name) || (conditional && mentions(j.root.Get("Conditions"), name))
 		case m.Name != expand.Serverless:
 			return mentions(all, name)
 		}
@@ -150,16 +151,17 @@ func (s *slot) get(ctx context.Context) (*template.Node, string) {
 	if s.refusal != "" {
 		return nil, "not cached: " + s.refusal
 	}
-	key, miss := s.inputs.Key(), cache.Absent
+	key := s.inputs.Key()
+	miss := cache.Absent
 	var earlier cache.Inputs
 	if s.dir != "" {
-		earlier = s.dir.Swap(s.req.Env.StackName, s.inputs)
+		earlier = s.dir.Swap(s.job.req.Env.StackName, s.inputs)
 		var entry cache.Entry
 		if entry, miss = cache.Get(ctx, s.dir, key, s.ttl); miss == "" {
 			var result *template.Node
 			var note string
 			if result, note, miss = s.read(entry); miss == "" {
-				if s.expander.opts.Deploying { // A diff may have made the entry before there was a bucket.
+				if s.job.expander.opts.Deploying { // A diff may have made the entry before there was a bucket.
 					s.share(entry, true)
 				}
 				return result, "read from the cache" + note
@@ -167,7 +169,7 @@ func (s *slot) get(ctx context.Context) (*template.Node, string) {
 		}
 	}
 	if s.bucket != nil {
-		ctx, cancel := context.WithTimeout(ctx, s.expander.timing.call)
+		ctx, cancel := context.WithTimeout(ctx, s.job.expander.timing.call)
 		defer cancel()
 		entry, why := cache.Get(ctx, s.bucket, key, s.ttl)
 		if why == "" {
@@ -197,7 +199,7 @@ func (s *slot) read(entry cache.Entry) (result *template.Node, note string, miss
 	if slices.Equal(stored.Hashes, s.hashes) {
 		return stored.Template, "", ""
 	}
-	result, err := s.reuse(stored)
+	result, err := s.job.reuse(stored)
 	if err != nil {
 		return nil, "", cache.Miss("an asset changed, and " + err.Error())
 	}
@@ -220,7 +222,7 @@ func (s *slot) keep(ctx context.Context, entry cache.Entry) {
 		return
 	}
 	if err := cache.Put(ctx, s.dir, entry); err != nil {
-		s.expander.opts.Events.Warnf(s.req.Env.StackName, "could not write the macro cache: %v", err)
+		s.job.expander.opts.Events.Warnf(s.job.req.Env.StackName, "could not write the macro cache: %v", err)
 	}
 	s.dir.Prune(max(s.ttl, 30*24*time.Hour))
 }
@@ -230,16 +232,16 @@ func (s *slot) share(entry cache.Entry, onlyIfMissing bool) {
 	if s.bucket == nil {
 		return
 	}
-	s.expander.background.Go(func() {
-		ctx, cancel := context.WithTimeout(s.expander.backgroundCtx, s.expander.timing.call)
+	s.job.expander.background.Go(func() {
+		ctx, cancel := context.WithTimeout(s.job.expander.backgroundCtx, s.job.expander.timing.call)
 		defer cancel()
 		if onlyIfMissing {
 			if _, miss := cache.Get(ctx, s.bucket, entry.Key, s.ttl); miss == "" {
 				return
 			}
 		}
-		if err := cache.Put(ctx, s.bucket, entry); err != nil && s.expander.backgroundCtx.Err() == nil {
-			s.expander.opts.Events.Infof(s.req.Env.StackName, "could not write the macro cache in the state bucket: %s", awsx.Explain(err))
+		if err := cache.Put(ctx, s.bucket, entry); err != nil && s.job.expander.backgroundCtx.Err() == nil {
+			s.job.expander.opts.Events.Infof(s.job.req.Env.StackName, "could not write the macro cache in the state bucket: %s", awsx.Explain(err))
 		}
 	})
 }
@@ -256,7 +258,8 @@ func bucketKey(key cache.Key) string { return "macro-cache/" + string(key) + ".j
 func (b *bucketTier) Read(ctx context.Context, key cache.Key) ([]byte, error) {
 	object, err := b.store.Get(ctx, bucketKey(key))
 	missing := errors.Is(err, state.ErrNotFound)
-	b.mayCreate = b.mayCreate || err == nil || missing && !errors.Is(err, state.ErrNoBucket)
+	bucketExists := err == nil || (missing && !errors.Is(err, state.ErrNoBucket))
+	b.mayCreate = b.mayCreate || bucketExists
 	if missing {
 		return nil, fs.ErrNotExist
 	} else if err != nil {

@@ -38,8 +38,11 @@ type processed struct{ body, stackName, stackID string }
 // survivesIn reports whether text holds the random part of the throwaway stack's name or ID.
 func (p processed) survivesIn(text string) bool {
 	text = strings.ToLower(text)
-	suffix, id := strings.TrimPrefix(p.stackName, StackPrefix), p.stackID[strings.LastIndex(p.stackID, "/")+1:]
-	return text == suffix || strings.Contains(text, "expand-"+suffix) || len(id) >= 32 && strings.Contains(text, id[len(id)-12:])
+	suffix := strings.TrimPrefix(p.stackName, StackPrefix)
+	id := p.stackID[strings.LastIndex(p.stackID, "/")+1:]
+	holdsName := text == suffix || strings.Contains(text, "expand-"+suffix)
+	holdsID := len(id) >= 32 && strings.Contains(text, id[len(id)-12:])
+	return holdsName || holdsID
 }
 
 func cfn(s *awsx.Session) *cloudformation.Client { return awsx.Client(s, cloudformation.NewFromConfig) }
@@ -116,10 +119,10 @@ func (t *throwaway) create(ctx context.Context, in *cloudformation.CreateChangeS
 	// A create in flight gets a moment to land, or it could arrive after our delete.
 	calls, abandon := context.WithCancel(awsx.Once(context.WithoutCancel(ctx)))
 	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.timing.grace, abandon) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.expander.timing.grace, abandon) })()
 	for try := 1; ctx.Err() == nil; try++ {
 		t.requested = true
-		out, err := cfn(t.opts.Session).CreateChangeSet(calls, in)
+		out, err := cfn(t.expander.opts.Session).CreateChangeSet(calls, in)
 		switch {
 		case err == nil:
 			t.made = true
@@ -134,7 +137,7 @@ func (t *throwaway) create(ctx context.Context, in *cloudformation.CreateChangeS
 		if try == 5 {
 			return "", err
 		}
-		_ = t.opts.Session.Sleep(ctx, t.timing.poll<<try)
+		_ = t.expander.opts.Session.Sleep(ctx, t.expander.timing.poll<<try)
 	}
 	return "", context.Cause(ctx)
 }
@@ -144,7 +147,7 @@ var errRemoved = errors.New("the change set was deleted before it could be read"
 // await polls until the change set is made, and returns its stack's ID.
 func (t *throwaway) await(ctx context.Context, id string) (string, error) {
 	for start := time.Now(); ; {
-		out, err := cfn(t.opts.Session).DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{StackName: &t.Name, ChangeSetName: &id})
+		out, err := cfn(t.expander.opts.Session).DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{StackName: &t.Name, ChangeSetName: &id})
 		if awsx.NoSuchStack(err) {
 			return "", errRemoved
 		} else if err != nil {
@@ -163,7 +166,7 @@ func (t *throwaway) await(ctx context.Context, id string) (string, error) {
 			return "", errRemoved
 		}
 		// A tenth of the time so far bounds both the delay and the number of calls.
-		if err := t.opts.Session.Sleep(ctx, min(max(t.timing.poll, time.Since(start)/10), 10*time.Second)); err != nil {
+		if err := t.expander.opts.Session.Sleep(ctx, min(max(t.expander.timing.poll, time.Since(start)/10), 10*time.Second)); err != nil {
 			return "", err
 		}
 	}

@@ -54,7 +54,8 @@ func (j *job) translateSAM(ctx context.Context, call expand.Call) (*template.Nod
 	}
 	fragment := call.Fragment.Clone()
 	pinStackIdentity(fragment, j.req.Env) // as on the round trip, so that both give the same logical IDs
-	values, unknowns := map[string]any{}, false
+	values := map[string]any{}
+	unknowns := false
 	for name, v := range call.TemplateParameters {
 		if template.HasUnknown(v) {
 			unknowns = true

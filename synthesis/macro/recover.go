@@ -50,7 +50,7 @@ func (x *Expander) recoverOne(stores []state.Store, key string) {
 	}
 	x.opts.Events.Infof(r.Stack, "removing the throwaway stack %s, which an earlier run left", r.Name)
 	// It is taken as made, so that a stack that never was does not keep the record for ever.
-	t := &throwaway{Expander: x, record: r, stores: stores, stopRenew: func() {}, uploads: r.Buckets,
+	t := &throwaway{expander: x, record: r, stores: stores, stopRenew: func() {}, uploads: r.Buckets,
 		inherited: true, requested: true, made: true}
 	t.release()
 }

@@ -22,10 +22,10 @@ func (j *job) expandRemotely(ctx context.Context) (result *template.Node, route 
 		return source, "expanded locally, since the snippets could not pass through CloudFormation", nil
 	}
 	input := j.inputText(source)
-	out := outbound{root: source.Clone(), armour: newArmour(input), values: map[string]string{}}
+	out := outbound{root: source.Clone(), escaper: newASCIIEscaper(input), values: map[string]string{}}
 	out.prepare(j)
 	if j.uses(named(expand.LanguageExtensions)) {
-		if err := out.armour.checkSplits(out.root); err != nil {
+		if err := out.escaper.checkSplits(out.root); err != nil {
 			return nil, "", err
 		}
 		j.deriveSecrets()
@@ -46,7 +46,7 @@ func (j *job) expandRemotely(ctx context.Context) (result *template.Node, route 
 	if holds(result, func(n *template.Node) bool { return processed.survivesIn(n.Text) }) {
 		return nil, "", errors.New("a macro made a value from the throwaway stack's name or ID, which cannot be turned into the real stack's")
 	}
-	if err := out.armour.restore(result); err != nil {
+	if err := out.escaper.restore(result); err != nil {
 		return nil, "", err
 	}
 	out.putBack(result)
@@ -124,9 +124,9 @@ func (j *job) deriveSecrets() {
 
 // outbound is the template and parameter values as they are sent.
 type outbound struct {
-	root   *template.Node
-	values map[string]string
-	armour *armour
+	root    *template.Node
+	values  map[string]string
+	escaper *asciiEscaper
 	// held is what was taken out, to be put back in the result.
 	held []heldField
 }
@@ -140,9 +140,10 @@ func (o *outbound) prepare(j *job) {
 	pinStackIdentity(o.root, j.req.Env)
 	for _, p := range j.scope.Template().Parameters {
 		if value, given := j.req.Parameters[p.Name]; given {
-			o.values[p.Name] = o.armour.encode(value)
+			o.values[p.Name] = o.escaper.encode(value)
 		}
-		decl, value := o.root.Get("Parameters", p.Name), j.resolved(p)
+		decl := o.root.Get("Parameters", p.Name)
+		value := j.resolved(p)
 		if isASCII(value) && isASCII(string(decl.CompactJSON())) {
 			continue
 		}
@@ -156,7 +157,7 @@ func (o *outbound) prepare(j *job) {
 				kind = "CommaDelimitedList"
 			}
 			decl.Set("Type", template.NewString(kind))
-			o.values[p.Name] = o.armour.encode(value)
+			o.values[p.Name] = o.escaper.encode(value)
 		}
 	}
 	// Descriptions have limits that tokens could pass.
@@ -169,7 +170,7 @@ func (o *outbound) prepare(j *job) {
 			o.hold(path, "Description")
 		}
 	}
-	mapStrings(o.root, o.armour.encode)
+	mapStrings(o.root, o.escaper.encode)
 }
 
 func (o *outbound) hold(path []string, keys ...string) {

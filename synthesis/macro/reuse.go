@@ -32,7 +32,7 @@ func (j *job) reuse(earlier expansion) (*template.Node, error) {
 		Encode:        func(text string) string { return text },
 	}
 	if !j.local {
-		req.Encode = newArmour(j.inputText(j.root)).encode
+		req.Encode = newASCIIEscaper(j.inputText(j.root)).encode
 	}
 	return reuse.Expansion(req)
 }

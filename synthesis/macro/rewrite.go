@@ -67,7 +67,8 @@ func keepPositions(result, source *template.Node) *template.Node {
 func place(n, source *template.Node, pos template.Pos, path string) {
 	var items []*template.Node
 	if source != nil {
-		pos, items = source.Pos, source.Items
+		pos = source.Pos
+		items = source.Items
 	}
 	n.Pos = pos
 	for i, item := range n.Items {

@@ -103,7 +103,7 @@ Resources:
 }
 
 func TestTokensSurviveBase64(t *testing.T) {
-	a, encode := newArmour(""), func(s string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(s)) }
+	a, encode := newASCIIEscaper(""), func(s string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(s)) }
 	if got := a.decode(encode(a.encode("josé:😀"))); got != encode("josé:😀") {
 		t.Error(got)
 	}

@@ -118,8 +118,9 @@ func (j *job) mustInline(location string) bool {
 		return false
 	}
 	text := s.tree.CompactJSON()
-	return s.bucket == "" || s.asset && j.req.Publish == nil || !isASCII(location) || !isASCII(string(text)) ||
-		bytes.Contains(text, []byte("AWS::StackName")) || bytes.Contains(text, []byte("AWS::StackId"))
+	outsideS3 := s.bucket == "" || (s.asset && j.req.Publish == nil)
+	namesStack := bytes.Contains(text, []byte("AWS::StackName")) || bytes.Contains(text, []byte("AWS::StackId"))
+	return outsideS3 || namesStack || !isASCII(location) || !isASCII(string(text))
 }
 
 // inlineSnippets merges in those that it must, and has the other assets published.
@@ -137,7 +138,7 @@ func (j *job) inlineSnippets(ctx context.Context) (*template.Node, []expand.Macr
 		anyInline = anyInline || must
 	}
 	opts.Include = func(location string) ([]byte, error) {
-		if s := j.snippets[location]; s == nil || !anyInline || s.tree == nil && !inline[location] {
+		if s := j.snippets[location]; s == nil || !anyInline || (s.tree == nil && !inline[location]) {
 			return nil, expand.ErrUnavailable
 		}
 		return read(location)

@@ -104,7 +104,8 @@ func Sweep(ctx context.Context, session *awsx.Session, opts SweepOptions) (*Swee
 		inParallel(len(report.Stacks), func(i int) {
 			if s := &report.Stacks[i]; s.Outcome == WouldDelete {
 				if err := do(s, cfn(session.InRegion(s.Region))); err != nil {
-					s.Outcome, s.Reason = Failed, awsx.Explain(err)
+					s.Outcome = Failed
+					s.Reason = awsx.Explain(err)
 				}
 			}
 		})
@@ -178,7 +179,8 @@ func listInReview(ctx context.Context, session *awsx.Session, olderThan time.Dur
 				continue
 			}
 			if summary.CreationTime == nil || now.Sub(s.Created) < olderThan {
-				s.Outcome, s.Reason = Kept, "it is younger than "+olderThan.String()
+				s.Outcome = Kept
+				s.Reason = "it is younger than " + olderThan.String()
 			}
 			found = append(found, s)
 		}
@@ -192,7 +194,8 @@ func (s *SweptStack) checkEmpty(ctx context.Context, client *cloudformation.Clie
 		return nil
 	}
 	if err == nil && len(out.StackResourceSummaries) > 0 {
-		s.Outcome, s.Reason = Kept, "it holds resources"
+		s.Outcome = Kept
+		s.Reason = "it holds resources"
 	}
 	return err
 }
@@ -208,7 +211,8 @@ func (s *SweptStack) delete(ctx context.Context, client *cloudformation.Client) 
 			return err
 		}
 	case status != types.StackStatusDeleteComplete && status != types.StackStatusDeleteInProgress:
-		s.Outcome, s.Reason = Kept, "it is now "+string(status)
+		s.Outcome = Kept
+		s.Reason = "it is now " + string(status)
 		return nil
 	}
 	s.Outcome = Deleted

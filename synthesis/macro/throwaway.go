@@ -40,7 +40,7 @@ func (r record) key() string { return recordFolder(r.Account, r.Region) + r.Name
 
 // throwaway is one stack, with its record and its upload.
 type throwaway struct {
-	*Expander
+	expander *Expander
 	record
 	stores    []state.Store // that may hold the record
 	mark      *alive.Mark
@@ -56,7 +56,7 @@ type throwaway struct {
 }
 
 func (x *Expander) newThrowaway(env template.Env, byURL bool) *throwaway {
-	t := &throwaway{Expander: x, stopRenew: func() {}, record: record{
+	t := &throwaway{expander: x, stopRenew: func() {}, record: record{
 		Name: StackPrefix + uuid.NewString()[:8], Stack: env.StackName, Account: env.Account, Region: x.opts.Session.Region(),
 	}}
 	x.own.Store(t.Name, true)
@@ -82,15 +82,15 @@ func (t *throwaway) announce(ctx context.Context) error {
 	t.mark = alive.Announce(t.Name)
 	r := t.record
 	write := func(ctx context.Context, store state.Store) error {
-		ctx, cancel := context.WithTimeout(ctx, t.timing.call)
+		ctx, cancel := context.WithTimeout(ctx, t.expander.timing.call)
 		defer cancel()
 		data, _ := json.Marshal(r)
 		_, err := store.Put(ctx, r.key(), data, state.Whatever)
 		return err
 	}
 	candidates := []state.Store{t.localRecords()}
-	if t.opts.Deploying {
-		candidates = []state.Store{t.opts.Store, t.localRecords()}
+	if t.expander.opts.Deploying {
+		candidates = []state.Store{t.expander.opts.Store, t.localRecords()}
 	}
 	for _, store := range candidates {
 		if store == nil {
@@ -103,14 +103,15 @@ func (t *throwaway) announce(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
-			t.opts.Events.Warnf(t.Stack, "could not record the throwaway stack %s: %s", t.Name, awsx.Explain(err))
+			t.expander.opts.Events.Warnf(t.Stack, "could not record the throwaway stack %s: %s", t.Name, awsx.Explain(err))
 			continue
 		}
-		stop, stopped := make(chan struct{}), make(chan struct{})
+		stop := make(chan struct{})
+		stopped := make(chan struct{})
 		t.stopRenew = func() { close(stop); <-stopped }
 		go func() {
 			defer close(stopped)
-			for tick := time.Tick(t.timing.renew); ; {
+			for tick := time.Tick(t.expander.timing.renew); ; {
 				select {
 				case <-stop:
 					return
@@ -133,13 +134,13 @@ func (t *throwaway) release() {
 	err := errors.Join(t.deleteStack(), <-uploads)
 	t.stopRenew()
 	if err != nil {
-		t.opts.Events.Warnf(t.Stack, "could not remove the throwaway stack %s; the next run tries again, and so does "+
+		t.expander.opts.Events.Warnf(t.Stack, "could not remove the throwaway stack %s; the next run tries again, and so does "+
 			"`unfold state cleanup-macro-expand`: %s", t.Name, awsx.Explain(err))
 	}
 	// A create whose reply was lost could still land, so its record stays for the next run.
 	finished := err == nil && (t.made || !t.inDoubt)
 	for _, store := range t.stores {
-		finished = finished && t.persist(func(ctx context.Context) error { return store.Delete(ctx, t.key(), state.Whatever) }) == nil
+		finished = finished && t.expander.persist(func(ctx context.Context) error { return store.Delete(ctx, t.key(), state.Whatever) }) == nil
 	}
 	if t.mark != nil {
 		t.mark.Free()
@@ -165,56 +166,59 @@ func (x *Expander) persist(step func(context.Context) error) (err error) {
 	return err
 }
 
+// wasRefused reports whether every create surely failed, so that there is no stack.
+func (t *throwaway) wasRefused() bool { return !t.made && !t.inDoubt }
+
 // deleteStack leaves the change set to go with its stack: deleting it first can race.
 func (t *throwaway) deleteStack() error {
 	if !t.requested {
 		return nil
 	}
-	client := cfn(t.opts.Session)
+	client := cfn(t.expander.opts.Session)
 	remove := func(ctx context.Context) error {
 		_, err := client.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &t.Name})
-		if awsx.NoSuchStack(err) || awsx.Denied(err) && !t.made && !t.inDoubt { // whoever may not create has nothing to delete
+		if awsx.NoSuchStack(err) || (awsx.Denied(err) && t.wasRefused()) { // Whoever may not create has nothing to delete.
 			return nil
 		}
 		return err
 	}
-	if t.settled || !t.made && !t.inDoubt {
-		return t.persist(remove) // nothing else is under way, so an accepted delete will finish
+	if t.settled || t.wasRefused() {
+		return t.expander.persist(remove) // nothing else is under way, so an accepted delete will finish
 	}
 	// The change set may still be in the making, so see the stack go.
 	var refusal error
-	for start := time.Now(); time.Since(start) < t.timing.cleanup; {
+	for start := time.Now(); time.Since(start) < t.expander.timing.cleanup; {
 		var status types.StackStatus
-		err := t.persist(func(ctx context.Context) (err error) {
+		err := t.expander.persist(func(ctx context.Context) (err error) {
 			status, err = stackStatus(ctx, client, t.Name)
 			return err
 		})
 		switch {
 		case err != nil && !t.inherited: // the stack is this run's own, so it needs no check
-			return t.persist(remove)
+			return t.expander.persist(remove)
 		case err != nil:
 			return err
 		case status == types.StackStatusDeleteComplete:
 			return nil
 		case status == types.StackStatusReviewInProgress || status == types.StackStatusDeleteFailed:
 			t.made = true
-			if refusal = t.persist(remove); refusal != nil && !awsx.Is(refusal, "ValidationError") {
+			if refusal = t.expander.persist(remove); refusal != nil && !awsx.Is(refusal, "ValidationError") {
 				return refusal
 			}
 		case status != types.StackStatusDeleteInProgress:
-			t.opts.Events.Warnf(t.Stack, "the stack %s is %s, so someone executed its change set; it is left alone", t.Name, status)
+			t.expander.opts.Events.Warnf(t.Stack, "the stack %s is %s, so someone executed its change set; it is left alone", t.Name, status)
 			t.made = true
 			return nil
 		}
-		_ = t.opts.Session.Sleep(context.Background(), max(t.timing.poll, time.Since(start)/4))
+		_ = t.expander.opts.Session.Sleep(context.Background(), max(t.expander.timing.poll, time.Since(start)/4))
 	}
-	return errors.Join(fmt.Errorf("it was still there after %s", t.timing.cleanup), refusal)
+	return errors.Join(fmt.Errorf("it was still there after %s", t.expander.timing.cleanup), refusal)
 }
 
 // stackStatus reports a missing stack as deleted.
 func stackStatus(ctx context.Context, client *cloudformation.Client, stack string) (types.StackStatus, error) {
 	out, err := client.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stack})
-	if awsx.NoSuchStack(err) || err == nil && len(out.Stacks) == 0 {
+	if awsx.NoSuchStack(err) || (err == nil && len(out.Stacks) == 0) {
 		return types.StackStatusDeleteComplete, nil
 	} else if err != nil {
 		return "", err

@@ -27,18 +27,18 @@ func (t *throwaway) upload(ctx context.Context, body []byte, env template.Env) (
 	// As with the create, a write in flight gets a moment to land before it is deleted.
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.timing.grace, abandon) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.expander.timing.grace, abandon) })()
 	for _, bucket := range t.Buckets {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
 		t.uploads = append(t.uploads, bucket)
 		if bucket == t.ownBucket() {
-			if err := awsx.EnsureBucket(calls, t.opts.Session, bucket, awsx.BucketOptions{}); err != nil {
+			if err := awsx.EnsureBucket(calls, t.expander.opts.Session, bucket, awsx.BucketOptions{}); err != nil {
 				return "", err
 			}
 		}
-		_, err = awsx.S3(t.opts.Session).PutObject(calls, &s3.PutObjectInput{
+		_, err = awsx.S3(t.expander.opts.Session).PutObject(calls, &s3.PutObjectInput{
 			Bucket: &bucket, Key: aws.String(t.uploadKey()), ExpectedBucketOwner: &t.Account, Body: bytes.NewReader(body)})
 		if err == nil {
 			suffix := template.NewEnv(env.Account, t.Region, "").URLSuffix
@@ -62,10 +62,11 @@ func outOfReach(err error) bool {
 
 func (t *throwaway) deleteUploads() (err error) {
 	for _, bucket := range t.uploads {
-		err = errors.Join(err, t.persist(func(ctx context.Context) error {
-			err := t.deleteUpload(ctx, t.opts.Session, bucket)
+		err = errors.Join(err, t.expander.persist(func(ctx context.Context) error {
+			err := t.deleteUpload(ctx, t.expander.opts.Session, bucket)
 			// A record lists the buckets that its run might use, some of which it could not.
-			if err == nil || awsx.Is(err, "NoSuchBucket") || t.inherited && bucket != t.ownBucket() && outOfReach(err) {
+			neverUsed := t.inherited && bucket != t.ownBucket() && outOfReach(err)
+			if err == nil || awsx.Is(err, "NoSuchBucket") || neverUsed {
 				return nil
 			}
 			return fmt.Errorf("its template in bucket %s: %w", bucket, err)

@@ -110,9 +110,11 @@ func (d definitions) properties(codes map[string]string) map[string]*Property {
 		p := &Property{}
 		code, p.Required = strings.CutPrefix(code, row.Required)
 		if rest, ok := strings.CutPrefix(code, row.Replaces); ok {
-			code, p.Replacement = rest, Always
+			code = rest
+			p.Replacement = Always
 		} else if rest, ok := strings.CutPrefix(code, row.MaybeReplaces); ok {
-			code, p.Replacement = rest, Maybe
+			code = rest
+			p.Replacement = Maybe
 		}
 		p.Shape, _ = d.shape(code)
 		out[name] = p
@@ -122,7 +124,8 @@ func (d definitions) properties(codes map[string]string) map[string]*Property {
 
 // shape reads one shape from the start of code and returns what follows it.
 func (d definitions) shape(code string) (*Shape, string) {
-	s, rest := &Shape{}, code[1:]
+	s := &Shape{}
+	rest := code[1:]
 	switch code[0] {
 	case 'i':
 		s.Kind = Integer

@@ -139,7 +139,8 @@ func (t *Type) ReplacementPaths() (always, maybe [][]string) {
 			walk(option, path)
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			p, here := s.Properties[name], append(path, name)
+			p := s.Properties[name]
+			here := append(path, name)
 			if p.Replacement == Always {
 				always = append(always, slices.Clone(here))
 				continue

@@ -58,12 +58,13 @@ func Macros(root *template.Node) ([]Macro, error) {
 
 // searched reports whether a member of a map can hold an Fn::Transform.
 func searched(f template.Field, topLevel bool) bool {
-	return f.Key != snippetKey && (!topLevel || f.Key != "Parameters" && f.Key != "Transform")
+	closedSection := topLevel && (f.Key == "Parameters" || f.Key == "Transform")
+	return f.Key != snippetKey && !closedSection
 }
 
 // parseMacros reads a name, a map of Name and Parameters, or a list of either.
 func parseMacros(n *template.Node, topLevel bool, diags *template.Diagnostics) []Macro {
-	if n == nil || topLevel && n.Is(template.Null) {
+	if n == nil || (topLevel && n.Is(template.Null)) {
 		return nil
 	}
 	entries := n.Items
@@ -72,7 +73,8 @@ func parseMacros(n *template.Node, topLevel bool, diags *template.Diagnostics) [
 	}
 	var macros []Macro
 	for _, entry := range entries {
-		name, parameters := entry, entry.Get("Parameters")
+		name := entry
+		parameters := entry.Get("Parameters")
 		if entry.Is(template.Map) {
 			name = entry.Get("Name")
 		}

@@ -152,7 +152,8 @@ func (x *expander) apply(n *template.Node, key string) (*template.Node, error) {
 		if failure, ok := errors.AsType[*Error](err); ok {
 			return nil, failure
 		} else if errors.Is(err, ErrUnavailable) {
-			x.skipped, left = append(x.skipped, Skipped{m.Name, m.Pos, err.Error()}), append(left, m.node)
+			x.skipped = append(x.skipped, Skipped{m.Name, m.Pos, err.Error()})
+			left = append(left, m.node)
 		} else if err != nil {
 			return nil, &Error{m.Name, m.Pos, err}
 		}
@@ -169,10 +170,11 @@ func (x *expander) apply(n *template.Node, key string) (*template.Node, error) {
 // runMacro may return a partial result with ErrUnavailable. waiting says that a
 // macro before this one in its list was left in place.
 func (x *expander) runMacro(m Macro, fragment *template.Node, waiting bool) (*template.Node, error) {
+	builtIn := m.Name == Include || m.Name == LanguageExtensions
 	switch {
 	case m.Name != Include && x.includesOnly:
 		return nil, ErrUnavailable
-	case waiting || len(x.skipped) > 0 && m.Name != Include && m.Name != LanguageExtensions:
+	case waiting || (len(x.skipped) > 0 && !builtIn):
 		return nil, fmt.Errorf("%w: an earlier macro was not expanded", ErrUnavailable)
 	case !fragment.Is(template.Map):
 		return nil, errors.New("the macro before it did not return a map")
@@ -194,7 +196,7 @@ func (x *expander) runMacro(m Macro, fragment *template.Node, waiting bool) (*te
 	if err != nil {
 		return nil, err
 	}
-	if result == nil || m.TopLevel && !result.Is(template.Map) {
+	if result == nil || (m.TopLevel && !result.Is(template.Map)) {
 		return nil, errors.New("it returned an unsupported structure")
 	}
 	return result.At(m.Pos), nil

@@ -142,7 +142,8 @@ const (
 
 // spend reports whether the expansion may go on after making one more value.
 func (l *extensions) spend(text string, pos template.Pos) bool {
-	l.nodes, l.bytes = l.nodes+1, l.bytes+len(text)
+	l.nodes++
+	l.bytes += len(text)
 	if l.nodes > maxNodes || l.bytes > maxBytes {
 		l.fail(pos, "the template expands past the limit of %d values or %d MiB", maxNodes, maxBytes>>20)
 	}

@@ -111,14 +111,16 @@ func (l *extensions) sub(n, arg *template.Node) *template.Node {
 	if format == nil {
 		return n
 	}
-	parts, whole := template.ParseSub(format.Text), true
+	parts := template.ParseSub(format.Text)
+	whole := true
 	for i, part := range parts {
 		if !part.Variable {
 			continue
 		}
 		v, ok := l.parameter(part.Text)
 		if own := variables.Get(part.Text); own != nil {
-			v, ok = own.Value(), true
+			v = own.Value()
+			ok = true
 		}
 		if text, scalar := template.Text(v); ok && scalar && l.spend(text, n.Pos) {
 			parts[i] = template.SubPart{Text: text}

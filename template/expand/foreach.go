@@ -3,6 +3,7 @@ package expand
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/unfold/unfold/template"
 )
@@ -37,7 +38,7 @@ func (b *binding) replace(text, open string) string {
 }
 
 func keepAlphanumeric(r rune) rune {
-	if '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' {
+	if r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
 		return r
 	}
 	return -1
@@ -48,7 +49,8 @@ func isLoop(f template.Field) bool { return strings.HasPrefix(f.Key, "Fn::ForEac
 // unroll returns a copy of n with its loops unrolled and their identifiers replaced.
 func (l *extensions) unroll(n *template.Node, b *binding) *template.Node {
 	out := *n
-	out.Items, out.Fields = nil, nil
+	out.Items = nil
+	out.Fields = nil
 	if b != nil && !l.spend(n.Text, n.Pos) {
 		return &out
 	}

@@ -25,7 +25,8 @@ type jsonWriter struct {
 }
 
 func (w *jsonWriter) flush() {
-	w.pieces, w.text = append(w.pieces, template.NewString(string(w.text))), nil
+	w.pieces = append(w.pieces, template.NewString(string(w.text)))
+	w.text = nil
 }
 
 // value reports false if the structure itself is not known.
@@ -68,18 +69,22 @@ func (w *jsonWriter) call(n *template.Node, name string) bool {
 		w.text = append(w.text, text...)
 		return ok
 	}
-	open, end := `"`, `"`
+	open := `"`
+	end := `"`
 	switch name {
 	case "Fn::If", "Fn::Length", "Fn::FindInMap", "Fn::ToJsonString", snippetKey:
 		return false
 	case "Fn::GetAZs", "Fn::Split", "Fn::Cidr":
-		n, open, end = template.NewCall("Fn::Join", template.NewList(template.NewString(`","`), n)), `["`, `"]`
+		n = template.NewCall("Fn::Join", template.NewList(template.NewString(`","`), n))
+		open = `["`
+		end = `"]`
 	default:
 		n = w.escape(n.Clone())
 	}
 	w.text = append(w.text, open...)
 	w.flush()
-	w.pieces, w.text = append(w.pieces, n), []byte(end)
+	w.pieces = append(w.pieces, n)
+	w.text = []byte(end)
 	return true
 }
 

@@ -152,7 +152,8 @@ func key(ctx context.Context, s *awsx.Session, q query) (any, error) {
 }
 
 func hostedZone(ctx context.Context, s *awsx.Session, q query) (any, error) {
-	client, name := awsx.Client(s, route53.NewFromConfig), strings.TrimSuffix(q.DomainName, ".")+"."
+	client := awsx.Client(s, route53.NewFromConfig)
+	name := strings.TrimSuffix(q.DomainName, ".") + "."
 	var matches []map[string]*string
 	// The list is sorted by name and starts at ours, so it matters only while the name stays the same.
 	for in := (&route53.ListHostedZonesByNameInput{DNSName: &name}); aws.ToString(in.DNSName) == name; {
@@ -175,7 +176,8 @@ func hostedZone(ctx context.Context, s *awsx.Session, q query) (any, error) {
 			}
 			matches = append(matches, map[string]*string{"Id": zone.Id, "Name": zone.Name})
 		}
-		in.DNSName, in.HostedZoneId = page.NextDNSName, page.NextHostedZoneId
+		in.DNSName = page.NextDNSName
+		in.HostedZoneId = page.NextHostedZoneId
 	}
 	return only(matches, "hosted zone")
 }

@@ -29,7 +29,8 @@ type subnet struct {
 }
 
 func vpc(ctx context.Context, s *awsx.Session, q query) (any, error) {
-	client, in := awsx.Client(s, ec2.NewFromConfig), &ec2.DescribeVpcsInput{}
+	client := awsx.Client(s, ec2.NewFromConfig)
+	in := &ec2.DescribeVpcsInput{}
 	for _, name := range slices.Sorted(maps.Keys(q.Filter)) {
 		in.Filters = append(in.Filters, filter(name, q.Filter[name]))
 	}
@@ -112,7 +113,8 @@ func subnetGroups(ctx context.Context, client *ec2.Client, vpcID, nameTag string
 	}
 	groups := []*subnetGroup{}
 	for _, s := range subnets {
-		id, tags := aws.ToString(s.SubnetId), map[string]string{}
+		id := aws.ToString(s.SubnetId)
+		tags := map[string]string{}
 		for _, tag := range s.Tags {
 			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 		}
@@ -130,7 +132,8 @@ func subnetGroups(ctx context.Context, client *ec2.Client, vpcID, nameTag string
 		name := cmp.Or(tags[cmp.Or(nameTag, "aws-cdk:subnet-name")], kind)
 		i := slices.IndexFunc(groups, func(g *subnetGroup) bool { return g.Name == name && g.Type == kind })
 		if i < 0 {
-			i, groups = len(groups), append(groups, &subnetGroup{Name: name, Type: kind})
+			i = len(groups)
+			groups = append(groups, &subnetGroup{Name: name, Type: kind})
 		}
 		groups[i].Subnets = append(groups[i].Subnets, subnet{id, aws.ToString(s.CidrBlock), aws.ToString(s.AvailabilityZone), aws.ToString(table.RouteTableId)})
 	}

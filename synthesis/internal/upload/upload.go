@@ -89,7 +89,8 @@ func (w *writer) Write(p []byte) (int, error) {
 			}
 		}
 		n := min(len(p)-written, w.partSize-len(w.buffer))
-		w.buffer, written = append(w.buffer, p[written:written+n]...), written+n
+		w.buffer = append(w.buffer, p[written:written+n]...)
+		written += n
 	}
 	return len(p), w.ctx.Err()
 }
@@ -103,7 +104,8 @@ func (w *writer) send() error {
 		}
 		w.id = out.UploadId
 	}
-	part, data := &types.CompletedPart{PartNumber: aws.Int32(int32(len(w.parts) + 1))}, w.buffer
+	part := &types.CompletedPart{PartNumber: aws.Int32(int32(len(w.parts) + 1))}
+	data := w.buffer
 	w.parts = append(w.parts, part)
 	w.group.Go(func() error {
 		defer func() { w.free <- data }()

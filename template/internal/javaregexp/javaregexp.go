@@ -58,7 +58,7 @@ func unquote(in []rune) []rune {
 	for i, quoting := 0, false; i < len(in); i++ {
 		escape := in[i] == '\\' && i+1 < len(in)
 		switch {
-		case escape && (in[i+1] == 'Q' && !quoting || in[i+1] == 'E' && quoting):
+		case escape && in[i+1] == 'Q' && !quoting, escape && in[i+1] == 'E' && quoting:
 			quoting = !quoting
 			i++
 		case quoting:
@@ -74,7 +74,8 @@ func unquote(in []rune) []rune {
 }
 
 func literal(r rune) string {
-	if r > 0xFFFF || r < 0x80 && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+	isAlphanumeric := r < 0x80 && (unicode.IsLetter(r) || unicode.IsDigit(r))
+	if r > 0xFFFF || isAlphanumeric {
 		return string(r)
 	}
 	return fmt.Sprintf(`\u%04X`, r)
@@ -136,7 +137,8 @@ func (t *translator) translate() (string, error) {
 			if len(groups) == 0 {
 				return "", errors.New("unmatched )")
 			}
-			atom, groups = groups[len(groups)-1], groups[:len(groups)-1]
+			atom = groups[len(groups)-1]
+			groups = groups[:len(groups)-1]
 			out = append(out, ')')
 		case t.take("["):
 			class, err := t.class()
@@ -179,7 +181,8 @@ func (t *translator) class() (string, error) {
 			sets = append(sets, "["+chars+"]")
 		}
 		all := "(?>" + strings.Join(sets, "|") + ")"
-		chars, sets = "", nil
+		chars = ""
+		sets = nil
 		return all
 	}
 	for first := true; first || !t.take("]"); first = false {
@@ -227,7 +230,8 @@ func (t *translator) member() (char rune, set string, err error) {
 		return 0, "", errors.New("the pattern ends in the middle of a class or an escape")
 	}
 	r := t.in[t.at]
-	if !escaped || r > 0x7F || !unicode.IsLetter(r) && r != '0' {
+	startsEscape := escaped && r <= 0x7F && (unicode.IsLetter(r) || r == '0')
+	if !startsEscape {
 		t.at++
 		return r, "", nil
 	}
@@ -263,9 +267,11 @@ func (t *translator) codePoint() (rune, bool) {
 		return 0, false
 	}
 	t.at += len(m[0])
-	digits, base := m[1]+m[2]+m[3], 16
+	digits := m[1] + m[2] + m[3]
+	base := 16
 	if digits == "" {
-		digits, base = m[4], 8
+		digits = m[4]
+		base = 8
 	}
 	n, _ := strconv.ParseInt(digits, base, 32)
 	return rune(n), true
