@@ -1,17 +1,14 @@
 package synthesis
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/unfold/unfold/internal/archive"
 )
 
 // lastPrepare is what a stack remembers of its last [Stack.Prepare]. A stack that was made by hand has none.
@@ -73,50 +70,8 @@ func (p *Prepared) Unpack(ctx context.Context, bucket, key, dir string) (found b
 	if _, err := content.Write(&data); err != nil {
 		return true, err
 	}
-	if err := unzip(data.Bytes(), dir); err != nil {
+	if err := archive.Unzip(data.Bytes(), dir); err != nil {
 		return true, fmt.Errorf("unpacking %s: %w", a.label, err)
 	}
 	return true, nil
-}
-
-func unzip(data []byte, dir string) error {
-	files, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, f := range files.File {
-		if !f.Mode().IsDir() {
-			if err := extract(root, f); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func extract(root *os.Root, f *zip.File) error {
-	r, err := f.Open()
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	content, err := io.ReadAll(r)
-	if err == nil {
-		err = root.MkdirAll(path.Dir(f.Name), 0o755)
-	}
-	switch {
-	case err != nil:
-		return err
-	case f.Mode()&fs.ModeSymlink != 0:
-		return root.Symlink(string(content), f.Name)
-	}
-	return root.WriteFile(f.Name, content, f.Mode().Perm()|0o644)
 }

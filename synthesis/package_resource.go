@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
 
@@ -106,11 +107,9 @@ type values struct {
 
 // resolve reports false for a value that cannot be known yet. An absent value is known, and nil.
 func (v *values) resolve(ctx context.Context, n *template.Node) (value any, known bool) {
-	callsFunction := false
-	n.Walk(func(part *template.Node) bool {
+	callsFunction := nodes.Any(n, func(part *template.Node) bool {
 		fn, _ := part.Call()
-		callsFunction = callsFunction || fn != ""
-		return !callsFunction
+		return fn != ""
 	})
 	if !callsFunction {
 		return n.Value(), true

@@ -11,15 +11,13 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/unfold/unfold/internal/assethash"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis/internal/role"
 )
-
-// hashLength is that of the SHA-256, in hex, that nearly every asset has in its key or tag.
-const hashLength = 64
 
 // Publisher uploads assets with one session's credentials, each at most once. It is safe for concurrent use.
 type Publisher struct {
@@ -66,7 +64,7 @@ func (p *Publisher) Add(prepared *Prepared) {
 			continue
 		}
 		p.assets[a.place] = a
-		if found := hashes(a.id); len(found) > 0 {
+		if found := assethash.In(a.id); len(found) > 0 {
 			p.byHash[found[0]] = append(p.byHash[found[0]], a)
 		} else {
 			p.others = append(p.others, a)
@@ -88,7 +86,7 @@ func (p *Publisher) WaitFor(ctx context.Context, properties any) error {
 	p.mu.Lock()
 	if len(p.assets) > 0 {
 		tree.EachString(properties, func(s string) {
-			for _, hash := range hashes(s) {
+			for _, hash := range assethash.In(s) {
 				needed = append(needed, p.byHash[hash]...)
 			}
 			for _, a := range p.others {
@@ -226,20 +224,4 @@ func (p *Publisher) report(a *asset, work func() error) error {
 	}
 	done("published")
 	return nil
-}
-
-// hashes returns the last hashLength digits of each run of hex digits in s that is long enough.
-func hashes(s string) (found []string) {
-	start := 0
-	for i := 0; i <= len(s) && len(s)-start >= hashLength; i++ {
-		if i < len(s) && ('0' <= s[i] && s[i] <= '9' || 'a' <= s[i] && s[i] <= 'f') {
-			continue
-		}
-		// A prefix that ends in a hex digit makes the run longer, and the hash is its end.
-		if i-start >= hashLength {
-			found = append(found, s[i-hashLength:i])
-		}
-		start = i + 1
-	}
-	return found
 }

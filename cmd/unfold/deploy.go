@@ -1,20 +1,15 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/internal/view"
-	"github.com/unfold/unfold/state"
 )
 
 // stacks reads the app or the template, and returns the selected stacks with a deployer for them.
@@ -85,64 +80,6 @@ func writeFile(path string, data []byte) error {
 	return os.WriteFile(path, data, 0o600) // an output may hold a secret
 }
 
-func (p *program) diff(c *cli.Context) error {
-	format, err := oneOf(c, "format", "text", "markdown")
-	if err != nil {
-		return err
-	}
-	d, stacks, err := p.stacks(c, nil)
-	if err != nil {
-		return err
-	}
-	reports, err := d.Diff(c.Context, stacks)
-	if err != nil {
-		return err
-	}
-	shown := p.describe(c, d, reports)
-	digest := deployment.Digest(reports, p.secrets)
-	p.result("digest", digest, nil)
-	p.result("stacks", shown, func() {
-		if c.Bool("timings") {
-			p.log.Timings(shown)
-		}
-		if format == "markdown" {
-			_, _ = io.WriteString(p.out, view.Markdown(shown, digest))
-			return
-		}
-		p.out.Plan(shown)
-		p.out.Printf("Plan digest: %s\n", digest)
-	})
-	if approved := c.String("plan-digest"); approved != "" && approved != digest {
-		applied, err := hasApplied(c.Context, d, reports, approved)
-		if err != nil {
-			return err
-		}
-		if !applied {
-			return usagef("the plan's digest is %s, not the approved %s", digest, approved)
-		}
-		p.result("digest", approved, nil)
-		p.events.Infof("", "the plan %s has been applied already", approved)
-	}
-	if c.Bool("fail") && slices.ContainsFunc(shown, func(s view.Stack) bool { return !s.Empty() }) {
-		return errChanges
-	}
-	return nil
-}
-
-// hasApplied reports whether an earlier deploy applied a digest, and left nothing to do.
-func hasApplied(ctx context.Context, d *deployment.Deployer, reports []*deployment.Report, digest string) (bool, error) {
-	if slices.ContainsFunc(reports, func(r *deployment.Report) bool { return !r.Plan.Empty() }) {
-		return false, nil
-	}
-	for _, r := range reports {
-		record, err := d.Read(ctx, r.Target)
-		if err != nil || record.Digest == digest {
-			return err == nil, err
-		}
-	}
-	return false, nil
-}
-
 func (p *program) publishAssets(c *cli.Context) error {
 	d, stacks, err := p.stacks(c, nil)
 	if err != nil {
@@ -160,36 +97,5 @@ func (p *program) publishAssets(c *cli.Context) error {
 			p.out.Printf("%s: assets are published\n", name)
 		}
 	})
-	return nil
-}
-
-// plainDeployer checks the number of arguments of a command that reads no app.
-func (p *program) plainDeployer(c *cli.Context, least, most int) (*deployment.Deployer, error) {
-	if err := wantArgs(c, least, most); err != nil {
-		return nil, err
-	}
-	return p.deployer(c, "", nil)
-}
-
-func (p *program) signal(c *cli.Context) error {
-	status, err := oneOf(c, "status", "SUCCESS", "FAILURE")
-	if err != nil {
-		return err
-	}
-	d, target, err := p.oneStack(c, 2, 2)
-	if err != nil {
-		return err
-	}
-	where, err := locate(c.Context, d, target)
-	if err != nil {
-		return err
-	}
-	p.announce(where)
-	host, _ := os.Hostname()
-	signal := deployment.Signal{UniqueID: cmp.Or(c.String("unique-id"), host), Success: status == "SUCCESS", Reason: c.String("reason"), Data: c.String("data")}
-	if err := d.Signal(c.Context, target, state.ParseAddress(c.Args().Get(1)), signal); err != nil {
-		return err
-	}
-	p.result("uniqueId", signal.UniqueID, func() { p.out.Printf("sent %s as %s\n", status, signal.UniqueID) })
 	return nil
 }

@@ -46,14 +46,11 @@ func (p *program) rollback(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	targets, err := p.targets(c, d)
+	target, err := p.selectedStack(c, d)
 	if err != nil {
 		return err
 	}
-	if len(targets) != 1 {
-		return usagef("rollback takes one stack, and %d match", len(targets))
-	}
-	report, err := d.Rollback(c.Context, targets[0])
+	report, err := d.Rollback(c.Context, target)
 	p.summarise(c, []*deployment.Report{report})
 	return err
 }

@@ -2,13 +2,11 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/state"
 )
 
@@ -27,21 +25,11 @@ func (p *program) stateHistory(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if version := c.String("restore"); version != "" {
+		return p.restore(c, d, target, version)
+	}
 	stacks, err := d.State(c.Context, target)
 	if err != nil {
-		return err
-	}
-	if version := c.String("restore"); version != "" {
-		where := deployment.Target{Name: target.Name, Account: stacks.Account, Region: stacks.Region}
-		err := p.confirm(c, fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later changes", placeOf(where), version), nil)
-		if err == nil {
-			err = d.Restore(c.Context, target, version)
-		}
-		if err == nil {
-			p.result("restored", version, func() {
-				p.out.Printf("restored version %s; `unfold deploy --refresh` finds what has gone since\n", version)
-			})
-		}
 		return err
 	}
 	revisions, err := stacks.History(c.Context, target.Name, c.Int("limit"))

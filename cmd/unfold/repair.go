@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/state"
-	"github.com/unfold/unfold/synthesis/macro"
 )
 
 func (p *program) stateUnlock(c *cli.Context) error {
@@ -39,6 +37,25 @@ func (p *program) stateUnlock(c *cli.Context) error {
 		p.result("unlocked", true, func() { p.out.Printf("removed the lock of %s\n", holder) })
 	}
 	return err
+}
+
+// restore makes an earlier version of a stack's record the current one.
+func (p *program) restore(c *cli.Context, d *deployment.Deployer, target deployment.Target, version string) error {
+	where, err := locate(c.Context, d, target)
+	if err != nil {
+		return err
+	}
+	what := fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later changes", placeOf(where), version)
+	if err := p.confirm(c, what, nil); err != nil {
+		return err
+	}
+	if err := d.Restore(c.Context, target, version); err != nil {
+		return err
+	}
+	p.result("restored", version, func() {
+		p.out.Printf("restored version %s; `unfold deploy --refresh` finds what has gone since\n", version)
+	})
+	return nil
 }
 
 func (p *program) stateOrphan(c *cli.Context) error {
@@ -93,63 +110,5 @@ func (p *program) stateMove(c *cli.Context) error {
 	if err = d.Move(c.Context, target, from, to); err == nil {
 		p.result("moved", map[string]state.Address{"from": from, "to": to}, func() { p.out.Printf("moved %s to %s\n", from, to) })
 	}
-	return err
-}
-
-func (p *program) sweep(c *cli.Context) error {
-	if err := wantArgs(c, 0, 0); err != nil {
-		return err
-	}
-	session, err := p.caller(c)
-	if err != nil {
-		return err
-	}
-	var where string
-	opts := macro.SweepOptions{OlderThan: macro.DefaultSweepAge, DryRun: c.Bool("dry-run"), StateBucket: c.String("state-bucket"), Confirm: func(stacks []macro.SweptStack) error {
-		return p.confirm(c, fmt.Sprintf("this deletes what %d stranded expansions left in %s", len(stacks), where), func() {
-			for _, stack := range stacks {
-				p.log.Printf("%s %s\n", stack.Region, stack.Name)
-			}
-		})
-	}}
-	if c.IsSet("older-than") {
-		opts.OlderThan = c.Duration("older-than")
-	}
-	for _, list := range c.StringSlice("regions") {
-		for region := range strings.SplitSeq(list, ",") {
-			if region = strings.TrimSpace(region); !regionForm.MatchString(region) {
-				return usagef("--regions: %q is no region's name, such as eu-west-1", region)
-			}
-			opts.Regions = append(opts.Regions, region)
-		}
-	}
-	if len(opts.Regions) > 0 && session.Region() == "" {
-		session = session.InRegion(opts.Regions[0])
-	}
-	id, err := session.Identity(c.Context)
-	if err != nil {
-		return err
-	}
-	where = fmt.Sprintf("account %s, region %s", id.Account, cmp.Or(strings.Join(opts.Regions, ", "), session.Region()))
-	p.events.Infof("", "sweeping %s", where)
-	report, err := macro.Sweep(c.Context, session, opts)
-	if len(report.Unlisted) > 0 {
-		p.result("unlistedRegions", report.Unlisted, nil)
-	}
-	p.result("uploads", append([]macro.SweptUpload{}, report.Uploads...), nil)
-	p.result("stacks", append([]macro.SweptStack{}, report.Stacks...), func() {
-		var rows [][]string
-		for _, stack := range report.Stacks {
-			rows = append(rows, []string{stack.Region, stack.Name, string(stack.Outcome), stack.Reason})
-		}
-		for _, upload := range report.Uploads {
-			rows = append(rows, []string{upload.Region, upload.Name + " (upload in " + upload.Bucket + ")", string(upload.Outcome), upload.Reason})
-		}
-		if len(rows) > 0 {
-			p.out.Table([]string{"REGION", "STACK", "OUTCOME", "REASON"}, rows)
-		} else if err == nil {
-			p.log.Printf("no stranded expansion stacks\n")
-		}
-	})
 	return err
 }

@@ -212,3 +212,23 @@ func (p *program) oneStack(c *cli.Context, least, most int) (*deployment.Deploye
 	target, err := p.target(c, d, c.Args().First())
 	return d, target, err
 }
+
+// selectedStack finds the one stack that the command's argument, or else its project, selects.
+func (p *program) selectedStack(c *cli.Context, d *deployment.Deployer) (deployment.Target, error) {
+	targets, err := p.targets(c, d)
+	if err != nil {
+		return deployment.Target{}, err
+	}
+	if len(targets) != 1 {
+		return deployment.Target{}, usagef("%s takes one stack, and %d are selected", p.command, len(targets))
+	}
+	return targets[0], nil
+}
+
+// plainDeployer checks the number of arguments of a command that reads no app.
+func (p *program) plainDeployer(c *cli.Context, least, most int) (*deployment.Deployer, error) {
+	if err := wantArgs(c, least, most); err != nil {
+		return nil, err
+	}
+	return p.deployer(c, "", nil)
+}

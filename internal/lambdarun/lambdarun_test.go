@@ -64,9 +64,9 @@ func newWorkspace(t *testing.T, code map[string]string, layers ...map[string]str
 		t.Fatal(err)
 	}
 	t.Cleanup(w.Remove)
-	err = Unzip(zipOf(t, code), w.Code())
+	err = archive.Unzip(zipOf(t, code), w.Code())
 	for _, layer := range layers {
-		err = errors.Join(err, Unzip(zipOf(t, layer), w.Layers()))
+		err = errors.Join(err, archive.Unzip(zipOf(t, layer), w.Layers()))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -122,7 +122,7 @@ func TestWhatCannotRunSaysWhy(t *testing.T) {
 
 func TestUnzipStaysInItsFolder(t *testing.T) {
 	w := newWorkspace(t, nil)
-	err := Unzip(zipOf(t, map[string]string{"../outside": "x"}), w.Code())
+	err := archive.Unzip(zipOf(t, map[string]string{"../outside": "x"}), w.Code())
 	if _, missing := os.Stat(filepath.Join(w.Code(), "..", "outside")); err == nil || missing == nil {
 		t.Errorf("the file was written: %v", err)
 	}

@@ -1,16 +1,15 @@
 package loader
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/assethash"
 	"github.com/unfold/unfold/internal/memo"
 	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
@@ -144,20 +143,13 @@ func StoredOutputs(outputs []template.Output) map[string]state.Output {
 	return stored
 }
 
-const hashLength = 64
-
-// assetHashes returns the SHA-256 hashes in the texts. A prefix that ends in a hexadecimal digit makes a run longer, and the hash is its end.
-func assetHashes(texts ...[]byte) []string {
-	notHex := func(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') }
-	found := map[string]bool{}
+// assetHashes returns the hashes in the texts, sorted and each once.
+func assetHashes(texts ...[]byte) (hashes []string) {
 	for _, text := range texts {
-		for run := range bytes.FieldsFuncSeq(text, notHex) {
-			if len(run) >= hashLength {
-				found[string(run[len(run)-hashLength:])] = true
-			}
-		}
+		hashes = append(hashes, assethash.In(text)...)
 	}
-	return slices.Sorted(maps.Keys(found))
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
 }
 
 // ValuesOf returns a source of resources' values for [Stack.Resolver], given what is live at each address.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/synthesis/macro"
 	"github.com/unfold/unfold/template"
 )
@@ -75,13 +76,11 @@ func steersExpansion(root *template.Node, parameter string) bool {
 }
 
 // RefersTo reports whether a part of a template takes the Ref of a parameter or a resource, plainly or in an Fn::Sub.
-func RefersTo(root *template.Node, name string) (found bool) {
-	root.Walk(func(n *template.Node) bool {
+func RefersTo(root *template.Node, name string) bool {
+	return nodes.Any(root, func(n *template.Node) bool {
 		function, argument := n.Call()
-		found = found || (function == "Ref" && argument.Text == name) || strings.Contains(n.Text, "${"+name+"}")
-		return !found
+		return (function == "Ref" && argument.Text == name) || nodes.HasVariable(n.Text, name)
 	})
-	return found
 }
 
 // restoreRef writes a Ref to the parameter over its stand-in, and reports whether no trace of that is left.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/construct"
 	"github.com/unfold/unfold/internal/lambdarun"
@@ -213,5 +214,5 @@ func download(ctx context.Context, session *awsx.Session, in *s3.GetObjectInput,
 	if err != nil {
 		return err
 	}
-	return lambdarun.Unzip(data, dir)
+	return archive.Unzip(data, dir)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
 
@@ -80,7 +81,7 @@ func (a *asciiEscaper) restore(result *template.Node) (err error) {
 	if len(a.used) == 0 {
 		return nil
 	}
-	mapStrings(result, func(s string) string {
+	nodes.MapStrings(result, func(s string) string {
 		if s = a.decode(s); strings.Contains(strings.ToLower(s), a.mark) {
 			err = errors.New("a macro rewrote non-ASCII text, which travels as ASCII tokens because CloudFormation returns \"?\" for it; " +
 				"the text cannot be restored")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unfold/unfold/cache"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/internal/translator"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis/macro/internal/reuse"
@@ -110,7 +111,7 @@ func (j *job) whyNotCached() string {
 		return j.macros[custom].Name + " is a custom macro, whose code can change unseen; pass --macro-cache-ttl to cache it"
 	case j.unreadSnippet():
 		return "a snippet could not be read"
-	case sam && holds(all, func(n *template.Node) bool { v := n.Get("AlwaysDeploy"); return v != nil && v.Text != "false" }):
+	case sam && nodes.Any(all, func(n *template.Node) bool { v := n.Get("AlwaysDeploy"); return v != nil && v.Text != "false" }):
 		return "SAM's AlwaysDeploy gives a new result every time"
 	case sam && translator.UsesRepositoryApp(all):
 		return "the template of a Serverless Application Repository app expires"
@@ -132,7 +133,7 @@ func (j *job) macroMayRead(name string, all *template.Node) bool {
 		case m.IsCustom(): // it is given every value
 			return true
 		case m.Name == expand.Include:
-			conditional := holds(m.Parameters, func(n *template.Node) bool { return n.Get("Fn::If") != nil })
+			conditional := nodes.Any(m.Parameters, func(n *template.Node) bool { return n.Get("Fn::If") != nil })
 			return mentions(m.Parameters, name) || (conditional && mentions(j.root.Get("Conditions"), name))
 		case m.Name != expand.Serverless:
 			return mentions(all, name)

@@ -73,13 +73,3 @@ func (j *job) translateSAM(ctx context.Context, call expand.Call) (*template.Nod
 	}
 	return keepPositions(result, call.Fragment), nil
 }
-
-// holds reports whether any part of n matches.
-func holds(n *template.Node, match func(*template.Node) bool) bool {
-	found := false
-	n.Walk(func(n *template.Node) bool {
-		found = found || match(n)
-		return !found
-	})
-	return found
-}

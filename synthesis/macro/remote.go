@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
@@ -42,8 +43,8 @@ func (j *job) expandRemotely(ctx context.Context) (result *template.Node, route 
 	if processed.stackID != "" {
 		replacements = append([]string{processed.stackID, j.req.Env.StackID}, replacements...)
 	}
-	mapStrings(result, strings.NewReplacer(replacements...).Replace)
-	if holds(result, func(n *template.Node) bool { return processed.survivesIn(n.Text) }) {
+	nodes.MapStrings(result, strings.NewReplacer(replacements...).Replace)
+	if nodes.Any(result, func(n *template.Node) bool { return processed.survivesIn(n.Text) }) {
 		return nil, "", errors.New("a macro made a value from the throwaway stack's name or ID, which cannot be turned into the real stack's")
 	}
 	if err := out.escaper.restore(result); err != nil {
@@ -80,9 +81,9 @@ func (j *job) unreadSnippet() bool {
 func (j *job) inputText(source *template.Node) string {
 	var text strings.Builder
 	add := func(s string) string { text.WriteString(s + "\n"); return s }
-	mapStrings(source, add)
+	nodes.MapStrings(source, add)
 	for _, s := range j.snippets {
-		mapStrings(s.tree, add)
+		nodes.MapStrings(s.tree, add)
 	}
 	for _, p := range j.scope.Template().Parameters {
 		add(j.resolved(p))
@@ -170,7 +171,7 @@ func (o *outbound) prepare(j *job) {
 			o.hold(path, "Description")
 		}
 	}
-	mapStrings(o.root, o.escaper.encode)
+	nodes.MapStrings(o.root, o.escaper.encode)
 }
 
 func (o *outbound) hold(path []string, keys ...string) {

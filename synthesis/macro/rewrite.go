@@ -4,15 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
 
-// mentions reports whether n may refer to a parameter, by Ref or in an Fn::Sub.
+// mentions reports whether n may refer to a parameter. Any text that equals its name counts, since a
+// loop can make a Ref of it.
 func mentions(n *template.Node, name string) bool {
-	return holds(n, func(n *template.Node) bool {
-		return n.Text == name || strings.Contains(n.Text, name) &&
-			slices.Contains(template.ParseSub(n.Text), template.SubPart{Text: name, Variable: true})
-	})
+	return nodes.Any(n, func(part *template.Node) bool { return part.Text == name || nodes.HasVariable(part.Text, name) })
 }
 
 // pinStackIdentity writes the real stack's name and ID over their pseudo
@@ -39,19 +38,6 @@ func pinStackIdentity(root *template.Node, env template.Env) {
 				}
 			}
 			arg.Text = template.FormatSub(parts)
-		}
-		return true
-	})
-}
-
-// mapStrings rewrites every string and key in n.
-func mapStrings(n *template.Node, rewrite func(string) string) {
-	n.Walk(func(n *template.Node) bool {
-		if n.Is(template.String) {
-			n.Text = rewrite(n.Text)
-		}
-		for i := range n.Fields {
-			n.Fields[i].Key = rewrite(n.Fields[i].Key)
 		}
 		return true
 	})

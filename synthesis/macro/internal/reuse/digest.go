@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
 
@@ -94,7 +95,7 @@ func versionDigests(v *samView, id string) []string {
 	for _, candidate := range []*template.Node{withSnapStart, settings, withoutRole, all} {
 		for _, names := range v.writtenNames(candidate) {
 			written := candidate.Clone()
-			mapText(written, strings.NewReplacer(names...).Replace)
+			nodes.MapStrings(written, strings.NewReplacer(names...).Replace)
 			digests = append(digests, v.digest(written))
 		}
 	}
@@ -194,7 +195,7 @@ func pick(n *template.Node, keys ...string) *template.Node {
 // digest is SAM's: the SHA-1 of compact JSON with sorted keys and only ASCII, as Python writes it.
 func (v *samView) digest(n *template.Node) string {
 	n = n.Clone()
-	mapText(n, v.encode)
+	nodes.MapStrings(n, v.encode)
 	var ascii strings.Builder
 	for _, r := range string(template.FromValue(n.Value()).CompactJSON()) {
 		if r < 0x7f {

@@ -15,20 +15,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/assethash"
+	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
-
-// hashLength is that of a SHA-256 in hexadecimal, by which both the CDK and unfold name assets.
-const hashLength = 64
 
 var hexRun = regexp.MustCompile(`[0-9a-f]{64,}`)
 
 // mapHashes replaces each hash in the strings of n, in the order of the file. It leaves keys alone.
 func mapHashes(n *template.Node, replace func(hash string) string) {
 	n.Walk(func(n *template.Node) bool {
-		if n.Is(template.String) && len(n.Text) >= hashLength {
+		if n.Is(template.String) && len(n.Text) >= assethash.Length {
 			n.Text = hexRun.ReplaceAllStringFunc(n.Text, func(run string) string {
-				if len(run) != hashLength {
+				if len(run) != assethash.Length {
 					return run
 				}
 				return replace(run)
@@ -53,7 +52,7 @@ func Shape(root *template.Node) (shape *template.Node, hashes []string) {
 	shape = root.Clone()
 	mapHashes(shape, func(hash string) string {
 		hashes = append(hashes, hash)
-		return strings.Repeat("0", hashLength)
+		return strings.Repeat("0", assethash.Length)
 	})
 	return shape, hashes
 }
@@ -118,7 +117,7 @@ func Expansion(req Request) (*template.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	mapText(result, strings.NewReplacer(renames...).Replace)
+	nodes.MapStrings(result, strings.NewReplacer(renames...).Replace)
 	return result, nil
 }
 
@@ -177,17 +176,4 @@ func reshapingFunction(n *template.Node, edit *edit) (found string) {
 func typeOf(resource *template.Node) string {
 	name, _ := resource.Get("Type").Scalar()
 	return name
-}
-
-// mapText rewrites every string and key in n.
-func mapText(n *template.Node, rewrite func(string) string) {
-	n.Walk(func(n *template.Node) bool {
-		if n.Is(template.String) {
-			n.Text = rewrite(n.Text)
-		}
-		for i := range n.Fields {
-			n.Fields[i].Key = rewrite(n.Fields[i].Key)
-		}
-		return true
-	})
 }
