@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // Assembly is a set of stacks.
@@ -93,12 +93,12 @@ func (s *Stack) Err() error {
 }
 
 var (
-	stackNamePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,127}$`)
-	notInStackName   = regexp.MustCompile(`[^A-Za-z0-9]+`)
+	stackNamePattern = lazyregexp.New(`^[A-Za-z][A-Za-z0-9-]{0,127}$`)
+	notInStackName   = lazyregexp.New(`[^A-Za-z0-9]+`)
 )
 
 func checkStackName(name string) error {
-	if stackNamePattern.MatchString(name) {
+	if stackNamePattern().MatchString(name) {
 		return nil
 	}
 	return fmt.Errorf("%q is not a valid stack name: use up to 128 letters, digits and hyphens, starting with a letter", name)
@@ -118,7 +118,7 @@ func FromTemplate(path, stackName, outDir string) (*Assembly, error) {
 	nameIsDefault := stackName == ""
 	if nameIsDefault {
 		base := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".template")
-		stackName = strings.Trim(notInStackName.ReplaceAllString(base, "-"), "-")
+		stackName = strings.Trim(notInStackName().ReplaceAllString(base, "-"), "-")
 		if checkStackName(stackName) != nil {
 			return nil, inputErrorf("no stack name can be made from %s: pass --stack-name", filepath.Base(path))
 		}

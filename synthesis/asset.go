@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/synthesis/internal/role"
 	"github.com/unfold/unfold/template"
@@ -84,7 +84,7 @@ func storeName(env template.Env) string {
 const ourPrefix = "unfold-assets-"
 
 // defaultStore matches the name that CDK's bootstrap gives its bucket or repository, under any qualifier.
-var defaultStore = regexp.MustCompile(`^cdk-([A-Za-z0-9_-]{1,10}?)-(?:container-)?assets-(.+)$`)
+var defaultStore = lazyregexp.New(`^cdk-([A-Za-z0-9_-]{1,10}?)-(?:container-)?assets-(.+)$`)
 
 // readAssets adds the assets of one manifest, other than the stack's own template, and returns the
 // qualifiers of the CDK buckets and repositories that ours stand in for.
@@ -110,7 +110,7 @@ func (p *Prepared) readAssets(path string) (qualifiers []string, err error) {
 					return nil, fmt.Errorf("%s: asset %q: its destination %q is incomplete", path, a.label, name)
 				}
 				a.region = cmp.Or(to.Region, p.env.Region)
-				if match := defaultStore.FindStringSubmatch(a.store); match != nil && ourPrefix+match[2] == storeName(p.env) {
+				if match := defaultStore().FindStringSubmatch(a.store); match != nil && ourPrefix+match[2] == storeName(p.env) {
 					a.ours = true
 					a.store = storeName(p.env)
 					qualifiers = append(qualifiers, match[1])

@@ -2,10 +2,10 @@ package synthesis
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
@@ -39,7 +39,7 @@ func (s *Selection) firstGuess(outDir string) []string {
 }
 
 // patternSyntax matches the characters that an app would read as more than themselves.
-var patternSyntax = regexp.MustCompile(`[][*?{}()!#+@\\]`)
+var patternSyntax = lazyregexp.New(`[][*?{}()!#+@\\]`)
 
 // leftOut returns patterns for the chosen stacks of an assembly that an app did not bundle under the given patterns.
 func (s *Selection) leftOut(a *Assembly, bundled []string) (patterns []string) {
@@ -48,7 +48,7 @@ func (s *Selection) leftOut(a *Assembly, bundled []string) (patterns []string) {
 	}
 	chosen, _ := a.Select(s.Patterns, false, s.Exclusively) // The caller's own Select reports a bad choice.
 	for _, stack := range chosen {
-		exact := patternSyntax.ReplaceAllString(stack.ID, `\$0`)
+		exact := patternSyntax().ReplaceAllString(stack.ID, `\$0`)
 		if !slices.ContainsFunc(bundled, func(pattern string) bool {
 			return pattern == exact || glob(strings.Split(pattern, "/"), strings.Split(stack.ID, "/"))
 		}) {

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/projectfile"
 )
 
@@ -154,13 +154,13 @@ func (a *Assembly) readArtifact(dir, id string, art artifact, depth int) (stacks
 	return []*Stack{s}, "", cmp.Or(err, checkStackName(s.Name), s.setEnvironment(art.Environment), s.readMetadata(dir, art))
 }
 
-var environmentPattern = regexp.MustCompile(`^aws://(?:unknown-account|(\d{12}))/(?:unknown-region|([a-z0-9-]+))$`)
+var environmentPattern = lazyregexp.New(`^aws://(?:unknown-account|(\d{12}))/(?:unknown-region|([a-z0-9-]+))$`)
 
 func (s *Stack) setEnvironment(environment string) error {
 	if environment == "" {
 		return nil
 	}
-	match := environmentPattern.FindStringSubmatch(environment)
+	match := environmentPattern().FindStringSubmatch(environment)
 	if match == nil {
 		return fmt.Errorf("its environment, %q, does not read aws://ACCOUNT/REGION", environment)
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,12 +15,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/template"
 )
 
 // packagedKey matches the keys that the SAM CLI and the AWS CLI give what they upload.
-var packagedKey = regexp.MustCompile(`(^|/)[0-9a-f]{32}([0-9a-f]{32})?(\.\w+)?$`)
+var packagedKey = lazyregexp.New(`(^|/)[0-9a-f]{32}([0-9a-f]{32})?(\.\w+)?$`)
 
 // MatchObjects finds, for the assets of a plain template, the objects of the same content among
 // those that some deployed properties name. Its result is fit for [state.Origin.Objects].
@@ -77,7 +77,7 @@ func (p *Prepared) MatchObjects(ctx context.Context, session *awsx.Session, depl
 func packagedObjects(deployed []any) []place {
 	found := map[place]bool{}
 	add := func(bucket, key string) {
-		if bucket != "" && packagedKey.MatchString(key) {
+		if bucket != "" && packagedKey().MatchString(key) {
 			found[place{store: bucket, id: key}] = true
 		}
 	}

@@ -260,7 +260,7 @@ func (k *packager) asset(ctx context.Context, from packKey, parameters parameter
 		a.file.Packaging = "zip"
 	default:
 		a.content, err = archive.File(from.path)
-		if suffix = filepath.Ext(from.path); notInStackName.MatchString(strings.TrimPrefix(suffix, ".")) {
+		if suffix = filepath.Ext(from.path); notInStackName().MatchString(strings.TrimPrefix(suffix, ".")) {
 			suffix = ""
 		}
 	}

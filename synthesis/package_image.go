@@ -7,15 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/unfold/unfold/internal/archive"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
 // localTag matches the name of an image that names no registry, as `sam build` leaves one.
-var localTag = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]*(:\w[\w.-]*)?$`)
+var localTag = lazyregexp.New(`^[a-z0-9][a-z0-9_.-]*(:\w[\w.-]*)?$`)
 
 // unbuiltTag stands for the tag of an image in a template that is not to be deployed.
 const unbuiltTag = "unbuilt"
@@ -32,7 +32,7 @@ func (f *templateFile) packImages(ctx context.Context) {
 			holder = []string{"Code"}
 		}
 		uri := r.properties().Get(append(holder, "ImageUri")...)
-		isLocalTag := uri.Is(template.String) && localTag.MatchString(uri.Text)
+		isLocalTag := uri.Is(template.String) && localTag().MatchString(uri.Text)
 		dockerfile := r.node.Get("Metadata", "Dockerfile")
 		isBuilt := isLocalTag && (dockerfile == nil || f.isSamOutput() || how.Builds == ShipSources)
 		if !isBuilt && (dockerfile == nil || (uri != nil && !isLocalTag)) {

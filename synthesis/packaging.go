@@ -7,12 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // BuildMode says what is done with sources that need a build.
@@ -71,8 +71,8 @@ func (s *Stack) codeFilter() archive.Filter {
 }
 
 var (
-	ourOutputStart = regexp.MustCompile(`\A(\{"version":\d+,"time":"[^"]+","kind":|\{\n  "command": "(diff|deploy)",\n  "digest": ")`)
-	ourOutputEnd   = regexp.MustCompile("(?m)^Plan digest: `?[0-9a-f]{32}`?\\s*\\z")
+	ourOutputStart = lazyregexp.New(`\A(\{"version":\d+,"time":"[^"]+","kind":|\{\n  "command": "(diff|deploy)",\n  "digest": ")`)
+	ourOutputEnd   = lazyregexp.New("(?m)^Plan digest: `?[0-9a-f]{32}`?\\s*\\z")
 )
 
 // isOurOutput recognises a plan or a file of events that an earlier run wrote. A release job saves
@@ -90,7 +90,7 @@ func isOurOutput(path string) bool {
 		return text[:n]
 	}
 	size, _ := file.Seek(0, io.SeekEnd)
-	return ourOutputStart.Match(read(0)) || ourOutputEnd.Match(bytes.TrimSpace(read(size-sample)))
+	return ourOutputStart().Match(read(0)) || ourOutputEnd().Match(bytes.TrimSpace(read(size-sample)))
 }
 
 // dotenvFile returns the name of a file in the asset's zip that is apt to hold secrets, or "".

@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
+
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // registry is where ECR says that images are pushed.
@@ -36,7 +37,7 @@ func readRegistry(ctx context.Context, client *ecr.Client) (r registry, err erro
 }
 
 // awsHost matches AWS's own hosts, such as those of FIPS and VPC endpoints.
-var awsHost = regexp.MustCompile(`\.(amazonaws\.com(\.cn)?|amazonaws\.eu|api\.aws|api\.amazonwebservices\.com\.cn)$`)
+var awsHost = lazyregexp.New(`\.(amazonaws\.com(\.cn)?|amazonaws\.eu|api\.aws|api\.amazonwebservices\.com\.cn)$`)
 
 // belongsTo reports whether Docker may be sent to the registry when the calls go to an endpoint,
 // which is "" for AWS's own. A stand-in for AWS may name a real registry, and that must not be reached.
@@ -48,7 +49,7 @@ func (r registry) belongsTo(endpoint string) bool {
 	if err != nil {
 		return false
 	}
-	if awsHost.MatchString(api.Hostname()) {
+	if awsHost().MatchString(api.Hostname()) {
 		return true
 	}
 	host := url.URL{Host: r.host}
@@ -56,7 +57,7 @@ func (r registry) belongsTo(endpoint string) bool {
 	onThisMachine := name == "localhost" || net.ParseIP(name).IsLoopback()
 	onEndpointsHost := name == api.Hostname() || strings.HasSuffix(name, "."+api.Hostname())
 	onEndpointsPort := host.Port() != "" && host.Port() != "443" && host.Port() == api.Port()
-	return !awsHost.MatchString(name) && (onThisMachine || onEndpointsHost || onEndpointsPort)
+	return !awsHost().MatchString(name) && (onThisMachine || onEndpointsHost || onEndpointsPort)
 }
 
 // recordImage builds an image if Docker is at hand, and tells a stand-in for ECR that it exists. AWS

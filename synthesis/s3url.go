@@ -6,13 +6,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
@@ -21,8 +21,10 @@ type s3Location struct {
 	shown                        string // without the query, which may hold a signature
 }
 
-// s3Host matches S3's own hosts, with the bucket if it is virtual-hosted, and the region if it is given.
-var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:-fips)?(?:\.dualstack)?(?:[.-]([a-z]+(?:-[a-z]+)+-\d+))?\.`)
+// s3HostStart matches S3's own hosts, with the bucket if it is virtual-hosted, and the region if it is given.
+const s3HostStart = `^(?:(.+)\.)?s3(?:-fips)?(?:\.dualstack)?(?:[.-]([a-z]+(?:-[a-z]+)+-\d+))?\.`
+
+var s3Host = lazyregexp.New(s3HostStart)
 
 // parseS3URL reads s3://, virtual-hosted and path-style URLs. It does not use net/url for the host,
 // which may hold an unknown's description. Any other host is taken for a path-style endpoint.
@@ -41,7 +43,7 @@ func parseS3URL(raw string) (l s3Location, ok bool) {
 		if decoded, err := url.PathUnescape(path); err == nil {
 			path = decoded
 		}
-		if match := s3Host.FindStringSubmatch(host); match != nil {
+		if match := s3Host().FindStringSubmatch(host); match != nil {
 			l.bucket = match[1]
 			l.key = path
 			l.region = match[2]
@@ -82,11 +84,11 @@ func readTemplate(body io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(body, template.MaxBytes+1)) // One byte more, so that the parser refuses it.
 }
 
-var awsS3Host = regexp.MustCompile(s3Host.String() + `amazonaws\.com(?:\.cn)?$`)
+var awsS3Host = lazyregexp.New(s3HostStart + `amazonaws\.com(?:\.cn)?$`)
 
 func presignedOnAWS(raw string) bool {
 	u, err := url.Parse(raw)
-	return err == nil && u.Scheme == "https" && awsS3Host.MatchString(u.Host) && u.Query().Has("X-Amz-Signature")
+	return err == nil && u.Scheme == "https" && awsS3Host().MatchString(u.Host) && u.Query().Has("X-Amz-Signature")
 }
 
 func follow(ctx context.Context, client s3.HTTPClient, presigned string) ([]byte, error) {

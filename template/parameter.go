@@ -3,11 +3,11 @@ package template
 import (
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf16"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/suggest"
 	"github.com/unfold/unfold/template/internal/javaregexp"
 )
@@ -126,11 +126,11 @@ func (d *decoder) parameterType(p *Parameter) {
 }
 
 // The exponent is short so that a number cannot fill memory.
-var decimal = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
+var decimal = lazyregexp.New(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 
 // parseNumber is exact, so that 64-bit bounds compare rightly. It returns nil for other text.
 func parseNumber(text string) *big.Rat {
-	if !decimal.MatchString(text) {
+	if !decimal().MatchString(text) {
 		return nil
 	}
 	number, _ := new(big.Rat).SetString(text)

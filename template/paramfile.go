@@ -2,8 +2,9 @@ package template
 
 import (
 	"errors"
-	"regexp"
 	"strings"
+
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // ParameterFile is the content of a file of parameter values.
@@ -85,16 +86,16 @@ func isConfiguration(root *Node) bool {
 }
 
 var (
-	assignment = regexp.MustCompile(`(?s)^(?:export\s+)?([\w:.-]+)\s*=(.*)$`)
+	assignment = lazyregexp.New(`(?s)^(?:export\s+)?([\w:.-]+)\s*=(.*)$`)
 	// quotedAssignment captures a line without the comment that may follow a quoted value.
-	quotedAssignment = regexp.MustCompile(`^([^=]+=\s*(?:"[^"]*"|'[^']*'))(?:\s+#.*)?$`)
-	cliShorthand     = regexp.MustCompile(`(?s)^ParameterKey=([^,]+),\s*ParameterValue=(.*)$`)
-	cliPrevious      = regexp.MustCompile(`^ParameterKey=([^,]+),\s*UsePreviousValue=(?i:true)$`)
+	quotedAssignment = lazyregexp.New(`^([^=]+=\s*(?:"[^"]*"|'[^']*'))(?:\s+#.*)?$`)
+	cliShorthand     = lazyregexp.New(`(?s)^ParameterKey=([^,]+),\s*ParameterValue=(.*)$`)
+	cliPrevious      = lazyregexp.New(`^ParameterKey=([^,]+),\s*UsePreviousValue=(?i:true)$`)
 	// wholeAssignment is one of several assignments on a line: its value is quoted, or is one word.
-	wholeAssignment = regexp.MustCompile(`^(?:ParameterKey=[^,\s]+,(?:ParameterValue|UsePreviousValue)|(?:[\w.-]+:)?[A-Za-z0-9]+)=` +
+	wholeAssignment = lazyregexp.New(`^(?:ParameterKey=[^,\s]+,(?:ParameterValue|UsePreviousValue)|(?:[\w.-]+:)?[A-Za-z0-9]+)=` +
 		`(?:"[^"]*"|'[^']*'|(?:[^\s"'=]*[^\s"'=,;]=*)?)(?:\s+|$)`)
 	// laterAssignment finds what looks like a second assignment within a value.
-	laterAssignment = regexp.MustCompile(`[\s,;](?:[\w.-]+:)?[A-Za-z0-9]+=`)
+	laterAssignment = lazyregexp.New(`[\s,;](?:[\w.-]+:)?[A-Za-z0-9]+=`)
 )
 
 // assignmentLines returns the lines' assignments as a list, or nil if the first line is not Key=Value.
@@ -106,7 +107,7 @@ func (r *parameterReader) assignmentLines(text string) *Node {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		if len(list.Items) == 0 && !assignment.MatchString(line) {
+		if len(list.Items) == 0 && !assignment().MatchString(line) {
 			return nil
 		}
 		pos := Pos{r.origin.file, number, 1}
@@ -122,14 +123,14 @@ func (r *parameterReader) assignmentLines(text string) *Node {
 func (r *parameterReader) splitLine(line string, pos Pos) []string {
 	var several []string
 	rest := strings.TrimPrefix(line, "export ")
-	for word := wholeAssignment.FindString(rest); word != ""; word = wholeAssignment.FindString(rest) {
+	for word := wholeAssignment().FindString(rest); word != ""; word = wholeAssignment().FindString(rest) {
 		several = append(several, strings.TrimSpace(word))
 		rest = rest[len(word):]
 	}
 	if len(several) > 1 && (rest == "" || rest[0] == '#') {
 		return several
 	}
-	if m := quotedAssignment.FindStringSubmatch(line); m != nil {
+	if m := quotedAssignment().FindStringSubmatch(line); m != nil {
 		return m[1:2]
 	}
 	if strings.Contains(line, " #") || strings.Contains(line, "\t#") {
@@ -201,18 +202,18 @@ func (r *parameterReader) pair(item *Node, keyName, valueName string) (Field, bo
 		}
 		return Field{Key: key, Pos: item.Pos}, named
 	}
-	if m := cliPrevious.FindStringSubmatch(item.Text); m != nil && keyName == "ParameterKey" {
+	if m := cliPrevious().FindStringSubmatch(item.Text); m != nil && keyName == "ParameterKey" {
 		return Field{Key: m[1], Pos: item.Pos}, true
 	}
-	m := cliShorthand.FindStringSubmatch(item.Text)
+	m := cliShorthand().FindStringSubmatch(item.Text)
 	if m == nil {
-		m = assignment.FindStringSubmatch(item.Text)
+		m = assignment().FindStringSubmatch(item.Text)
 	}
 	if m == nil {
 		return Field{}, false
 	}
 	value, quoted := unquote(strings.TrimLeft(m[2], " \t"))
-	if !quoted && laterAssignment.MatchString(value) {
+	if !quoted && laterAssignment().MatchString(value) {
 		r.diags.Warnf(item.Pos, "all that follows %s= is read as one value, though it seems to hold another Key=Value; "+
 			"give each its own line, or put the value in quotes", m[1])
 	}

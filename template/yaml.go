@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // maxAliasNodes bounds what aliases may add to a file, with MaxBytes of text.
@@ -24,12 +25,12 @@ var boolSpellings = [...]string{
 }
 
 // versionDirective matches a %YAML directive, with the comments and directives before it.
-var versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n|%TAG.*\n)*%YAML[ \t]+1\.)[0-9]`)
+var versionDirective = lazyregexp.New(`\A((?:[ \t]*(?:#.*)?\n|%TAG.*\n)*%YAML[ \t]+1\.)[0-9]`)
 
 func parseYAML(o origin, text string) (*Node, error) {
 	file := o.file
 	// The library takes only version 1.1, which is also what CloudFormation reads every file as.
-	if m := versionDirective.FindStringSubmatch(text); m != nil {
+	if m := versionDirective().FindStringSubmatch(text); m != nil {
 		text = m[1] + "1" + text[len(m[0]):]
 	}
 	if line := resourcePastLimit(text); line > 0 {

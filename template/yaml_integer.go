@@ -2,14 +2,14 @@ package template
 
 import (
 	"math/big"
-	"regexp"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template/catalogue"
 )
 
 // yamlInteger matches the integers of YAML 1.1: binary, hexadecimal, octal, decimal and base 60.
-var yamlInteger = regexp.MustCompile(`^[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
+var yamlInteger = lazyregexp.New(`^[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)$`)
 
 // samShapes names, for SAM's types, the types to which they pass their numeric properties.
 var samShapes = map[string][]string{
@@ -31,7 +31,7 @@ type integerReader struct {
 
 // consider notes an unquoted scalar if it is such an integer.
 func (r *integerReader) consider(n *Node) {
-	if n.Is(String) && strings.ContainsAny(n.Text[:1], "0123456789+-") && yamlInteger.MatchString(n.Text) {
+	if n.Is(String) && strings.ContainsAny(n.Text[:1], "0123456789+-") && yamlInteger().MatchString(n.Text) {
 		r.candidates[n] = true
 	}
 }

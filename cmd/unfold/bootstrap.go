@@ -1,15 +1,14 @@
 package main
 
 import (
-	"regexp"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/synthesis"
 )
 
-var environmentForm = regexp.MustCompile(`^(?:aws://)?(?:unknown-account|(\d{12}))/(?:unknown-region|([a-z]+(?:-[a-z]+)+-\d+))$`)
+var environmentForm = lazyregexp.New(`^(?:aws://)?(?:unknown-account|(\d{12}))/(?:unknown-region|([a-z]+(?:-[a-z]+)+-\d+))$`)
 
 // bootstrapped is an account and region that are ready, in JSON.
 type bootstrapped struct {
@@ -23,7 +22,7 @@ type bootstrapped struct {
 func (p *program) environments(c *cli.Context) (*deployment.Deployer, []deployment.Target, error) {
 	var targets []deployment.Target
 	for _, environment := range c.Args().Slice() {
-		match := environmentForm.FindStringSubmatch(environment)
+		match := environmentForm().FindStringSubmatch(environment)
 		if match == nil {
 			return nil, nil, usagef("%q does not read aws://ACCOUNT/REGION, such as aws://123456789012/eu-west-1", environment)
 		}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,19 +17,20 @@ import (
 	"github.com/unfold/unfold/deployment/provider/tiers"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/sandbox"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis/macro"
 )
 
-var regionForm = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+var regionForm = lazyregexp.New(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // session loads the caller's configuration, or starts the sandbox. It makes no call.
 func (p *program) session(c *cli.Context) (*awsx.Session, error) {
 	if p.aws != nil {
 		return p.aws, nil
 	}
-	if region := c.String("region"); region != "" && !regionForm.MatchString(region) {
+	if region := c.String("region"); region != "" && !regionForm().MatchString(region) {
 		return nil, usagef("--region %q is no region's name, such as eu-west-1", region)
 	}
 	load := p.loadSession

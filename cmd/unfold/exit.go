@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/unfold/unfold/deployment"
@@ -12,6 +11,7 @@ import (
 	"github.com/unfold/unfold/internal/build"
 	"github.com/unfold/unfold/internal/dirlock"
 	"github.com/unfold/unfold/internal/gc"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/synthesis/macro"
@@ -85,13 +85,13 @@ func explain(err error) string {
 // the error advises would be refused, or would act on another stack.
 func (p *program) explainInFull(err error) string {
 	text := explain(err)
-	if len(p.targetFlags) > 0 && advisedCommand.MatchString(text) {
+	if len(p.targetFlags) > 0 && advisedCommand().MatchString(text) {
 		text += "\ngive that command the same " + strings.Join(p.targetFlags, ", ") + " as this one"
 	}
 	return text
 }
 
-var advisedCommand = regexp.MustCompile("`unfold (deploy|diff|destroy|rollback|state)")
+var advisedCommand = lazyregexp.New("`unfold (deploy|diff|destroy|rollback|state)")
 
 func nextStep(err error) string {
 	switch {

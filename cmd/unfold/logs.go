@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/logtail"
 	"github.com/unfold/unfold/internal/view"
 	"github.com/unfold/unfold/state"
@@ -113,7 +113,7 @@ func (p *program) maskEntries(entries []logtail.Entry) []logtail.Entry {
 	return masked
 }
 
-var daysOrWeeks = regexp.MustCompile(`^(\d{1,4})([dw])$`)
+var daysOrWeeks = lazyregexp.New(`^(\d{1,4})([dw])$`)
 
 // parseSince reads a length of time before now, or a moment. A moment with no zone is in the local one.
 func parseSince(text string, now time.Time) (time.Time, error) {
@@ -123,7 +123,7 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
 		return now.Add(-ago), nil
 	}
-	if m := daysOrWeeks.FindStringSubmatch(text); m != nil {
+	if m := daysOrWeeks().FindStringSubmatch(text); m != nil {
 		count, _ := strconv.Atoi(m[1])
 		return now.AddDate(0, 0, -count*map[string]int{"d": 1, "w": 7}[m[2]]), nil
 	}

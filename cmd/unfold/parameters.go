@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/internal/suggest"
 	"github.com/unfold/unfold/state"
@@ -32,13 +32,13 @@ func pairs(c *cli.Context, flag string) (map[string]string, error) {
 	return values, nil
 }
 
-var anotherPair = regexp.MustCompile(`\s[A-Za-z][\w:./@+-]*=`)
+var anotherPair = lazyregexp.New(`\s[A-Za-z][\w:./@+-]*=`)
 
 // pairsOfOne is pairs, with a warning for each value that looks like the rest of a line of pairs.
 func (p *program) pairsOfOne(c *cli.Context, flag string) (map[string]string, error) {
 	values, err := pairs(c, flag)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if anotherPair.MatchString(values[key]) {
+		if anotherPair().MatchString(values[key]) {
 			p.events.Warnf("", "--%s: all that follows %s= is one value, though it looks like several KEY=VALUE; to give several, repeat --%[1]s for each", flag, key)
 		}
 	}

@@ -81,7 +81,7 @@ func (p *program) applySettings(c *cli.Context) error {
 		}
 		return ""
 	}
-	if s.Region != "" && !c.IsSet("region") && !regionForm.MatchString(s.Region) {
+	if s.Region != "" && !c.IsSet("region") && !regionForm().MatchString(s.Region) {
 		return usagef("%s: %q is no region's name, such as eu-west-1", s.File, s.Region)
 	}
 	own := flagsByName(c.Command)

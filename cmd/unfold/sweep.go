@@ -31,7 +31,7 @@ func (p *program) sweep(c *cli.Context) error {
 	}
 	for _, list := range c.StringSlice("regions") {
 		for region := range strings.SplitSeq(list, ",") {
-			if region = strings.TrimSpace(region); !regionForm.MatchString(region) {
+			if region = strings.TrimSpace(region); !regionForm().MatchString(region) {
 				return usagef("--regions: %q is no region's name, such as eu-west-1", region)
 			}
 			opts.Regions = append(opts.Regions, region)

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +16,10 @@ import (
 	esbuildcli "github.com/evanw/esbuild/pkg/cli"
 
 	"github.com/unfold/unfold/internal/archive"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
-var wordStart = regexp.MustCompile(`(.)([A-Z])`)
+var wordStart = lazyregexp.New(`(.)([A-Z])`)
 
 // esbuildFlags turns BuildProperties into esbuild's flags, with the SAM CLI's defaults.
 func esbuildFlags(properties map[string]any) []string {
@@ -27,7 +27,7 @@ func esbuildFlags(properties map[string]any) []string {
 	maps.Copy(settings, properties)
 	flags := []string{"--bundle", "--platform=node", "--outdir=."}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		flag := "--" + strings.ToLower(wordStart.ReplaceAllString(name, "$1-$2"))
+		flag := "--" + strings.ToLower(wordStart().ReplaceAllString(name, "$1-$2"))
 		switch value := settings[name]; {
 		case name == "EntryPoints" || name == "UseNpmCi":
 		case value == true || value == "true":

@@ -4,9 +4,9 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/unfold/unfold/internal/archive"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/subprocess"
 	"github.com/unfold/unfold/internal/textfile"
 )
@@ -20,7 +20,7 @@ func goBinary(spec Spec) string {
 }
 
 // localModule matches a folder in a replace or use directive.
-var localModule = regexp.MustCompile(`(?m)(?:^|=>|\buse)[ \t]*"?((?:\.\.?|/|[A-Za-z]:\\)[^\s"]*)`)
+var localModule = lazyregexp.New(`(?m)(?:^|=>|\buse)[ \t]*"?((?:\.\.?|/|[A-Za-z]:\\)[^\s"]*)`)
 
 // nearest returns the path of a file in dir or in the closest folder above it, or "".
 func nearest(dir, name string) string {
@@ -40,7 +40,7 @@ func goInputs(dir string) []string {
 	}
 	for _, file := range []string{nearest(dir, "go.mod"), nearest(dir, "go.work")} {
 		text, _ := textfile.Read(file) // Either may be absent.
-		for _, match := range localModule.FindAllStringSubmatch(string(text), -1) {
+		for _, match := range localModule().FindAllStringSubmatch(string(text), -1) {
 			if module := absolute(filepath.Dir(file), match[1]); exists(module, "go.mod") {
 				paths = append(paths, file, module)
 			}

@@ -7,20 +7,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/unfold/unfold/internal/archive"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/subprocess"
 	"github.com/unfold/unfold/internal/textfile"
 )
 
-var requirementComment = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+var requirementComment = lazyregexp.New(`(?m)(^|\s)#.*$`)
 
 func requirementWords(path string) []string {
 	text, _ := textfile.Read(path) // pip reports a file that cannot be read.
-	return strings.Fields(requirementComment.ReplaceAllString(string(text), ""))
+	return strings.Fields(requirementComment().ReplaceAllString(string(text), ""))
 }
 
 // localRequirements adds to found a requirements file, and each file and folder that it names at any remove.

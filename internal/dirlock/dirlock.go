@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +21,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 )
 
 var (
-	readerFile  = regexp.MustCompile(`^read\.(\d+)\.[^.]+\.lock$`)
+	readerFile  = lazyregexp.New(`^read\.(\d+)\.[^.]+\.lock$`)
 	readerCount atomic.Int64
 	// held has this process's lock files as its keys. A file that has our process ID and is not
 	// here was left by an earlier process, which is common in containers.
@@ -146,7 +147,7 @@ func checkWriter(dir string) error {
 func checkReaders(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		match := readerFile.FindStringSubmatch(entry.Name())
+		match := readerFile().FindStringSubmatch(entry.Name())
 		if match == nil {
 			continue
 		}

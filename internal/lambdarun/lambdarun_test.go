@@ -15,6 +15,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
+
+	"github.com/unfold/unfold/internal/archive"
 )
 
 // TestMain makes the test's own binary a Go function, built with AWS's library, when it is run as one.
@@ -44,15 +46,15 @@ func goHandler(ctx context.Context, action string) (string, error) {
 
 func zipOf(t *testing.T, files map[string]string) []byte {
 	var data bytes.Buffer
-	archive := zip.NewWriter(&data)
+	zipped := zip.NewWriter(&data)
 	for name, content := range files {
-		w, err := archive.Create(name)
+		w, err := zipped.Create(name)
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, _ = w.Write([]byte(content))
 	}
-	if err := archive.Close(); err != nil {
+	if err := zipped.Close(); err != nil {
 		t.Fatal(err)
 	}
 	return data.Bytes()

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // maxIncludes stops files of overrides that name each other.
@@ -97,7 +98,7 @@ const quotedWord = `"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`
 
 var (
 	// pair matches one assignment at the start of a line. An unquoted value runs to the next space that has no backslash before it.
-	pair = regexp.MustCompile(`(?s)^(?:ParameterKey=(` + quotedWord + `|\w+),ParameterValue|(` + quotedWord + `|[^\s="']+))=` +
+	pair = lazyregexp.New(`(?s)^(?:ParameterKey=(` + quotedWord + `|\w+),ParameterValue|(` + quotedWord + `|[^\s="']+))=` +
 		`(` + quotedWord + `|(?:\\.|[^\s"'\\])(?:\\.|[^\s\\])*|)(?:\s+|$)`)
 	unescaper = strings.NewReplacer(`\ `, ` `, `\"`, `"`, `\'`, `'`)
 )
@@ -105,7 +106,7 @@ var (
 func addPairs(line string, values map[string]string) error {
 	last := ""
 	for line = strings.TrimSpace(line); line != ""; {
-		match := pair.FindStringSubmatch(line)
+		match := pair().FindStringSubmatch(line)
 		switch {
 		case match == nil && last == "":
 			return errors.New(`it must read KEY=VALUE KEY="a value with spaces"`)

@@ -4,13 +4,13 @@ package redact
 import (
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
 
 	"github.com/unfold/unfold/internal/jsontext"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // Mask stands in for a secret, as it does in CloudFormation.
@@ -53,7 +53,7 @@ func jsonText(s string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
-var signedQuery = regexp.MustCompile(`\?[^\s"'?]*(?:X-Amz-Signature|X-Amz-Credential|AWSAccessKeyId)=[^\s"']*`)
+var signedQuery = lazyregexp.New(`\?[^\s"'?]*(?:X-Amz-Signature|X-Amz-Credential|AWSAccessKeyId)=[^\s"']*`)
 
 // Text masks the secrets in text, and the query of any pre-signed URL.
 func (s *Secrets) Text(text string) string {
@@ -74,7 +74,7 @@ func Signatures(text string) string {
 	if !strings.Contains(text, "?") {
 		return text
 	}
-	return signedQuery.ReplaceAllLiteralString(text, "?"+Mask)
+	return signedQuery().ReplaceAllLiteralString(text, "?"+Mask)
 }
 
 // IsShort reports whether a secret is masked only where it stands as a whole word.

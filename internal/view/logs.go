@@ -2,14 +2,14 @@ package view
 
 import (
 	"io"
-	"regexp"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/logtail"
 )
 
 // textStyles matches the escapes that only colour text, which loggers often write.
-var textStyles = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+var textStyles = lazyregexp.New(`\x1b\[[0-9;]*m`)
 
 // LogEntries writes a line for each entry. A message's later lines are indented, so that none can pass for an entry.
 func (s Screen) LogEntries(entries []logtail.Entry) {
@@ -17,7 +17,7 @@ func (s Screen) LogEntries(entries []logtail.Entry) {
 	lineEnds := strings.NewReplacer("\r\n", "\n  | ", "\r", "\n  | ", "\n", "\n  | ")
 	var text strings.Builder
 	for _, e := range entries {
-		message := lineEnds.Replace(textStyles.ReplaceAllString(e.Message, ""))
+		message := lineEnds.Replace(textStyles().ReplaceAllString(e.Message, ""))
 		text.WriteString(s.paint(dim, e.Time.Local().Format("2006-01-02 15:04:05.000")) + " " + s.paint(cyan, e.Resource) + " " + s.paint(plain, message) + "\n")
 	}
 	if len(entries) > 0 {

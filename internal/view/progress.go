@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 const (
@@ -300,13 +300,13 @@ func (p *Progress) setPaused(paused bool) {
 	_, _ = io.WriteString(p.screen, p.erase())
 }
 
-var colours = regexp.MustCompile(`\x1b\[[0-9;]*m|\r`)
+var colours = lazyregexp.New(`\x1b\[[0-9;]*m|\r`)
 
 // Write passes on the output of a child process, such as the app, above the live view.
 func (p *Progress) Write(text []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, err := io.WriteString(p.screen, p.erase()+p.screen.paint(plain, colours.ReplaceAllString(p.screen.Secrets.Text(string(text)), "")))
+	_, err := io.WriteString(p.screen, p.erase()+p.screen.paint(plain, colours().ReplaceAllString(p.screen.Secrets.Text(string(text)), "")))
 	return len(text), err
 }
 

@@ -3,11 +3,11 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template/catalogue"
 )
@@ -154,7 +154,7 @@ func (r accessReader) read(typeName string) (a access) {
 				effect = "Limit"
 			}
 			for _, policy := range members(value) {
-				a.grants = append(a.grants, grant{effect: effect, action: awsManaged.ReplaceAllString(r.text(policy), "aws:policy/"), principal: self})
+				a.grants = append(a.grants, grant{effect: effect, action: awsManaged().ReplaceAllString(r.text(policy), "aws:policy/"), principal: self})
 			}
 		case scrutiny.IsNetworkRule():
 			for _, member := range members(value) {
@@ -181,7 +181,7 @@ func (r accessReader) read(typeName string) (a access) {
 }
 
 // awsManaged matches the start of the ARN of one of AWS's own policies.
-var awsManaged = regexp.MustCompile(`^arn:aws[\w-]*:iam::aws:policy/`)
+var awsManaged = lazyregexp.New(`^arn:aws[\w-]*:iam::aws:policy/`)
 
 func members(v any) []any {
 	if list, isList := v.([]any); isList || v == nil {
@@ -300,12 +300,12 @@ func (r accessReader) text(v any) string {
 	return strings.Join(parts, ", ")
 }
 
-var unknownValue = regexp.MustCompile(`\$\{([A-Za-z0-9]+)([.}])`)
+var unknownValue = lazyregexp.New(`\$\{([A-Za-z0-9]+)([.}])`)
 
 // withNames puts construct paths in place of the logical IDs in the values that are not known yet.
 func (r accessReader) withNames(text string) string {
-	return unknownValue.ReplaceAllStringFunc(text, func(match string) string {
-		parts := unknownValue.FindStringSubmatch(match)
+	return unknownValue().ReplaceAllStringFunc(text, func(match string) string {
+		parts := unknownValue().FindStringSubmatch(match)
 		return "${" + cmp.Or(r.describer.names[state.Address{Stack: r.address.Stack, LogicalID: parts[1]}], parts[1]) + parts[2]
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
@@ -53,11 +54,11 @@ func (a *asciiEscaper) encode(s string) string {
 	return out.String()
 }
 
-var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{12,}={0,2}`)
+var base64Run = lazyregexp.New(`[A-Za-z0-9+/]{12,}={0,2}`)
 
 func (a *asciiEscaper) decode(s string) string {
 	// A transform may have folded Fn::Base64 over tokens.
-	s = base64Run.ReplaceAllStringFunc(s, func(run string) string {
+	s = base64Run().ReplaceAllStringFunc(s, func(run string) string {
 		if data, err := base64.StdEncoding.DecodeString(run); err == nil && a.token.Match(data) {
 			return base64.StdEncoding.EncodeToString([]byte(a.decode(string(data))))
 		}
@@ -108,16 +109,16 @@ func (a *asciiEscaper) checkSplits(sent *template.Node) (err error) {
 }
 
 var (
-	questionWord = regexp.MustCompile(`[0-9A-Za-z]*\?[0-9A-Za-z?]*`)
+	questionWord = lazyregexp.New(`[0-9A-Za-z]*\?[0-9A-Za-z?]*`)
 	// plainQuestion matches the uses of "?" that programs write: schedules, queries and patterns.
-	plainQuestion = regexp.MustCompile(`cron\([^)]*\)|://\S*\?[\w.%-]+=|\?[\w.%-]+=|\(\?[:=!<a-z]|[*+)\]}\\]\?`)
+	plainQuestion = lazyregexp.New(`cron\([^)]*\)|://\S*\?[\w.%-]+=|\?[\w.%-]+=|\(\?[:=!<a-z]|[*+)\]}\\]\?`)
 )
 
 // checkQuestionMarks fails on a "?" that may stand for a character that a macro
 // made itself, and so had no token. A word that the input holds too is innocent.
 func checkQuestionMarks(result *template.Node, input string) (err error) {
 	known := map[string]bool{}
-	for _, word := range questionWord.FindAllString(plainQuestion.ReplaceAllString(input, " "), -1) {
+	for _, word := range questionWord().FindAllString(plainQuestion().ReplaceAllString(input, " "), -1) {
 		known[word] = true
 	}
 	result.Walk(func(n *template.Node) bool {
@@ -129,7 +130,7 @@ func checkQuestionMarks(result *template.Node, input string) (err error) {
 			if !strings.Contains(text, "?") {
 				continue
 			}
-			for _, word := range questionWord.FindAllString(plainQuestion.ReplaceAllString(text, " "), -1) {
+			for _, word := range questionWord().FindAllString(plainQuestion().ReplaceAllString(text, " "), -1) {
 				if !known[word] {
 					err = fmt.Errorf("%s: a macro's output holds %q, and CloudFormation returns \"?\" for every non-ASCII character. "+
 						"Pass such text in through the template or a parameter; if the \"?\" is meant, add that word to the template's Metadata", n.Pos, word)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // CloudFormation's limits on a template.
@@ -29,7 +29,7 @@ const changeSetName = "expand"
 var (
 	errTimedOut = errors.New("timed out")
 	// tooLarge matches a refusal that a template sent by URL might not meet.
-	tooLarge = regexp.MustCompile(`(?i)51,?200|(template|body).*(too (large|long|big)|exceed.* (size|bytes|length))|size.*exceed`)
+	tooLarge = lazyregexp.New(`(?i)51,?200|(template|body).*(too (large|long|big)|exceed.* (size|bytes|length))|size.*exceed`)
 )
 
 // processed is what a round trip brings back.
@@ -61,7 +61,7 @@ func (j *job) roundTrip(ctx context.Context, body []byte, values map[string]stri
 			return out, nil
 		case errors.Is(context.Cause(ctx), errTimedOut):
 			return out, fmt.Errorf("CloudFormation gave no result in %s: the macro's Lambda function is probably slow or stuck (see --macro-timeout)", j.expander.opts.Timeout)
-		case !byURL && tooLarge.MatchString(err.Error()): // the inline limit may bind the expanded template too
+		case !byURL && tooLarge().MatchString(err.Error()): // the inline limit may bind the expanded template too
 			byURL = true
 		case try < 3 && (awsx.Is(err, "ChangeSetNotFound") || errors.Is(err, errRemoved)): // a sweep took us for dead
 		default:

@@ -4,16 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/unfold/unfold/internal/alive"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/state"
 )
 
-var throwawayName = regexp.MustCompile(`^` + StackPrefix + `[0-9a-z]{8}$`)
+var throwawayName = lazyregexp.New(`^` + StackPrefix + `[0-9a-z]{8}$`)
 
 // recoverStranded finishes the cleanups of runs that were killed. It runs beside
 // everything else, so its one listing delays nothing.
@@ -60,7 +60,7 @@ func (x *Expander) recoverOne(stores []state.Store, key string) {
 // or older than the lease.
 func (x *Expander) awaitVerdict(store state.Store, key string) (r record, dead bool) {
 	name := strings.TrimSuffix(path.Base(key), ".json")
-	if _, ours := x.own.Load(name); ours || !throwawayName.MatchString(name) {
+	if _, ours := x.own.Load(name); ours || !throwawayName().MatchString(name) {
 		return r, false
 	}
 	var first state.ETag

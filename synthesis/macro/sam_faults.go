@@ -2,19 +2,19 @@ package macro
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/expand"
 )
 
 // SAM gives all its faults in one text, locally and through CloudFormation alike.
 var (
-	samFaultStart = regexp.MustCompile(`Resource with id \[([^\]]+)\] is invalid\.|'(Globals)' section is invalid\.|` +
+	samFaultStart = lazyregexp.New(`Resource with id \[([^\]]+)\] is invalid\.|'(Globals)' section is invalid\.|` +
 		`Structure of the SAM template is invalid\.|Transforming resource with id \[([^\]]+)\]`)
-	samFaultEvent    = regexp.MustCompile(`Event with id \[([^\]]+)\]`)
-	samFaultProperty = regexp.MustCompile(`property (\w+) not defined|[Pp]roperty '([\w.]+)'|^\S.*?is invalid\. '(\w+)'`)
+	samFaultEvent    = lazyregexp.New(`Event with id \[([^\]]+)\]`)
+	samFaultProperty = lazyregexp.New(`property (\w+) not defined|[Pp]roperty '([\w.]+)'|^\S.*?is invalid\. '(\w+)'`)
 )
 
 // placeSAMFaults splits SAM's refusal of a template into [template.Diagnostics], each at the
@@ -24,7 +24,7 @@ func placeSAMFaults(err error, root *template.Node) error {
 		return err
 	}
 	text := err.Error()
-	starts := samFaultStart.FindAllStringIndex(text, -1)
+	starts := samFaultStart().FindAllStringIndex(text, -1)
 	if len(starts) == 0 {
 		return err
 	}
@@ -41,7 +41,7 @@ func placeSAMFaults(err error, root *template.Node) error {
 }
 
 func samFaultPosition(fault string, root *template.Node) template.Pos {
-	subject := samFaultStart.FindStringSubmatch(fault)
+	subject := samFaultStart().FindStringSubmatch(fault)
 	if subject[2] != "" {
 		return keyPosition(root, root.Pos, "Globals")
 	}
@@ -60,10 +60,10 @@ func samFaultPosition(fault string, root *template.Node) template.Pos {
 	}
 	pos = keyPosition(resources, pos, id)
 	properties := resources.Get(id, "Properties")
-	if m := samFaultEvent.FindStringSubmatch(fault); m != nil {
+	if m := samFaultEvent().FindStringSubmatch(fault); m != nil {
 		return keyPosition(properties.Get("Events"), pos, m[1])
 	}
-	if m := samFaultProperty.FindStringSubmatch(fault); m != nil {
+	if m := samFaultProperty().FindStringSubmatch(fault); m != nil {
 		name, _, _ := strings.Cut(m[1]+m[2]+m[3], ".")
 		return keyPosition(properties, pos, name)
 	}

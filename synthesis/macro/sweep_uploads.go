@@ -3,7 +3,6 @@ package macro
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/state"
 )
 
@@ -23,7 +23,7 @@ type SweptUpload struct {
 }
 
 // nameWithin finds a throwaway stack's name in a key or in a bucket's name.
-var nameWithin = regexp.MustCompile(StackPrefix + `[0-9a-f]{8}`)
+var nameWithin = lazyregexp.New(StackPrefix + `[0-9a-f]{8}`)
 
 // findUploads lists a region's uploads. It passes over a bucket that is missing or closed to the caller.
 func findUploads(ctx context.Context, session *awsx.Session, account string, opts SweepOptions) (found []SweptUpload, err error) {
@@ -43,7 +43,7 @@ func findUploads(ctx context.Context, session *awsx.Session, account string, opt
 	versions := s3.NewListObjectVersionsPaginator(client, &s3.ListObjectVersionsInput{Bucket: &stateBucket, Prefix: aws.String(uploadFolder), ExpectedBucketOwner: &account})
 	err = awsx.EachPage(ctx, versions, func(page *s3.ListObjectVersionsOutput) {
 		for _, v := range page.Versions {
-			if r := (record{Name: nameWithin.FindString(aws.ToString(v.Key))}); r.Name != "" && r.uploadKey() == *v.Key {
+			if r := (record{Name: nameWithin().FindString(aws.ToString(v.Key))}); r.Name != "" && r.uploadKey() == *v.Key {
 				add(stateBucket, r.Name, v.LastModified, serverTime(page.ResultMetadata))
 			}
 		}
@@ -54,7 +54,7 @@ func findUploads(ctx context.Context, session *awsx.Session, account string, opt
 	buckets := s3.NewListBucketsPaginator(client, &s3.ListBucketsInput{Prefix: aws.String(StackPrefix), BucketRegion: aws.String(session.Region())})
 	err = awsx.EachPage(ctx, buckets, func(page *s3.ListBucketsOutput) {
 		for _, b := range page.Buckets {
-			r := record{Name: nameWithin.FindString(aws.ToString(b.Name)), Account: account}
+			r := record{Name: nameWithin().FindString(aws.ToString(b.Name)), Account: account}
 			if r.Name != "" && r.ownBucket() == *b.Name && cmp.Or(aws.ToString(b.BucketRegion), session.Region()) == session.Region() {
 				add(*b.Name, r.Name, b.CreationDate, serverTime(page.ResultMetadata))
 			}

@@ -88,9 +88,9 @@ func (t *throwaway) announce(ctx context.Context) error {
 		_, err := store.Put(ctx, r.key(), data, state.Whatever)
 		return err
 	}
-	candidates := []state.Store{t.localRecords()}
+	candidates := []state.Store{t.expander.localRecords()}
 	if t.expander.opts.Deploying {
-		candidates = []state.Store{t.expander.opts.Store, t.localRecords()}
+		candidates = []state.Store{t.expander.opts.Store, t.expander.localRecords()}
 	}
 	for _, store := range candidates {
 		if store == nil {

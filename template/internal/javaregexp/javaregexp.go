@@ -5,7 +5,6 @@ package javaregexp
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/dlclark/regexp2"
+
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 // timeout bounds a pattern that backtracks without end.
@@ -88,10 +89,10 @@ type translator struct {
 }
 
 var (
-	quantifier = regexp.MustCompile(`^(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?`)
-	groupStart = regexp.MustCompile(`^\((?:\?(?:[:=!>]|<[=!]|<\w+>|([a-zA-Z]*)(?:-[a-zA-Z]*)?[:)]))?`)
-	codePoint  = regexp.MustCompile(`^(?:u([[:xdigit:]]{4})|x([[:xdigit:]]{2})|x\{([[:xdigit:]]{1,6})\}|0([0-3]?[0-7]{1,2}))`)
-	property   = regexp.MustCompile(`^[pP](?:\{([^}]+)\}|([A-Z]))`)
+	quantifier = lazyregexp.New(`^(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?`)
+	groupStart = lazyregexp.New(`^\((?:\?(?:[:=!>]|<[=!]|<\w+>|([a-zA-Z]*)(?:-[a-zA-Z]*)?[:)]))?`)
+	codePoint  = lazyregexp.New(`^(?:u([[:xdigit:]]{4})|x([[:xdigit:]]{2})|x\{([[:xdigit:]]{1,6})\}|0([0-3]?[0-7]{1,2}))`)
+	property   = lazyregexp.New(`^[pP](?:\{([^}]+)\}|([A-Z]))`)
 )
 
 // ahead returns enough of the remaining pattern to recognise one token.
@@ -110,7 +111,7 @@ func (t *translator) translate() (string, error) {
 	var groups []int
 	atom := 0 // where in out the last atom starts
 	for t.at < len(t.in) {
-		if q := quantifier.FindString(t.ahead()); q != "" {
+		if q := quantifier().FindString(t.ahead()); q != "" {
 			t.at += len(q)
 			if len(q) > 1 && strings.HasSuffix(q, "+") { // possessive
 				out = append(out[:atom], "(?>"+string(out[atom:])+q[:len(q)-1]+")"...)
@@ -122,7 +123,7 @@ func (t *translator) translate() (string, error) {
 		atom = len(out)
 		switch r := t.in[t.at]; {
 		case r == '(':
-			m := groupStart.FindStringSubmatch(t.ahead())
+			m := groupStart().FindStringSubmatch(t.ahead())
 			t.at += len(m[0])
 			t.dotAll = t.dotAll || strings.Contains(m[1], "s")
 			t.comments = t.comments || strings.Contains(m[1], "x")
@@ -244,7 +245,7 @@ func (t *translator) member() (char rune, set string, err error) {
 		}
 		return char, "", nil
 	}
-	if m := property.FindStringSubmatch(t.ahead()); m != nil {
+	if m := property().FindStringSubmatch(t.ahead()); m != nil {
 		t.at += len([]rune(m[0]))
 		set = namedSet(m[1] + m[2])
 	} else if t.at++; strings.ContainsRune("tnrfae", r) {
@@ -262,7 +263,7 @@ func (t *translator) member() (char rune, set string, err error) {
 }
 
 func (t *translator) codePoint() (rune, bool) {
-	m := codePoint.FindStringSubmatch(t.ahead())
+	m := codePoint().FindStringSubmatch(t.ahead())
 	if m == nil {
 		return 0, false
 	}

@@ -11,22 +11,22 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/unfold/unfold/internal/assethash"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/nodes"
 	"github.com/unfold/unfold/template"
 )
 
-var hexRun = regexp.MustCompile(`[0-9a-f]{64,}`)
+var hexRun = lazyregexp.New(`[0-9a-f]{64,}`)
 
 // mapHashes replaces each hash in the strings of n, in the order of the file. It leaves keys alone.
 func mapHashes(n *template.Node, replace func(hash string) string) {
 	n.Walk(func(n *template.Node) bool {
 		if n.Is(template.String) && len(n.Text) >= assethash.Length {
-			n.Text = hexRun.ReplaceAllStringFunc(n.Text, func(run string) string {
+			n.Text = hexRun().ReplaceAllStringFunc(n.Text, func(run string) string {
 				if len(run) != assethash.Length {
 					return run
 				}
@@ -93,7 +93,7 @@ func Expansion(req Request) (*template.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(hexRun.FindAllString(req.OtherInput, -1), edit.changes) {
+	if slices.ContainsFunc(hexRun().FindAllString(req.OtherInput, -1), edit.changes) {
 		return nil, errors.New("a parameter or a snippet holds the same hash")
 	}
 	earlier, err := req.Stages(earlierRoot)
