@@ -10,7 +10,7 @@ import (
 )
 
 // A held stack has any number of resources that something else made: it was planted with a
-// template, or imported. CloudFormation's side of it is kept, but an update touches no resource.
+// template, or imported. An update changes their properties, but makes and removes none of them.
 // A delete does remove those that are not retained, so that a test can see the loss.
 //
 // Its record's Work has the Template, and in Held the parameters' Values, what SSM gave for

@@ -259,6 +259,11 @@ func (c *call) execute(set *record) error {
 	for _, r := range h.scope.Resources() {
 		h.held.doc("Physical")[r.ID] = cmp.Or(h.physical(r.ID), r.ID+"-"+randomID(12))
 	}
+	if operation == "UPDATE" {
+		if err := h.updateFrom(stack); err != nil {
+			return err
+		}
+	}
 	if work.has("Tags") {
 		stack.Tags = work.tags("Tags")
 	}
