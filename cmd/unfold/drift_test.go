@@ -62,7 +62,7 @@ func TestDrift(t *testing.T) {
 
 	c.server.Calls.Reset()
 	printed, log := c.run(exitChanges, "drift", "App", "--fail")
-	c.wantIn(printed, "VisibilityTimeout\n        expected: \"60\"\n        actual:   \"5\"", `"stray"`, "2 in sync, 4 modified, 1 deleted, 1 not compared")
+	c.wantIn(printed, "VisibilityTimeout\n        expected: \"60\"\n        actual:   5", `"stray"`, "2 in sync, 4 modified, 1 deleted, 1 not compared")
 	asJSON, _ := c.run(exitOK, "drift", "App", "--json")
 	for _, hidden := range []string{"hunter2", "DelaySeconds", `"sibling"`, `"other"`} {
 		if strings.Contains(printed+log+asJSON, hidden) {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,8 +13,12 @@ import (
 	"github.com/unfold/unfold/internal/sandbox/wire"
 )
 
-// modelKind holds, as "type|identifier", the last model of a resource that its own service keeps.
-const modelKind = "CloudControl::Model"
+const (
+	// modelKind holds, as "type|identifier", the last model of a resource that its own service keeps.
+	modelKind = "CloudControl::Model"
+	// viewKind holds, under the same name, what the service showed of it at that time.
+	viewKind = "CloudControl::View"
+)
 
 // native is the handler of a type whose service the sandbox serves too, so that both see one resource.
 type native struct {
@@ -22,6 +27,8 @@ type native struct {
 	name, input string
 	// shared maps the properties that the service's own record holds to their keys there.
 	shared map[string]string
+	// view reads the other properties from that record, though a write does not reach them. It may be the zero value.
+	view modelView
 }
 
 func natives() map[string]native {
@@ -34,13 +41,13 @@ func natives() map[string]native {
 	}
 	return map[string]native{
 		logGroupKind: {"logs", "CreateLogGroup", "DeleteLogGroup", "LogGroupName", "logGroupName",
-			map[string]string{"RetentionInDays": "retentionInDays", "KmsKeyId": "kmsKeyId", "DeletionProtectionEnabled": "deletionProtectionEnabled"}},
+			map[string]string{"RetentionInDays": "retentionInDays", "KmsKeyId": "kmsKeyId", "DeletionProtectionEnabled": "deletionProtectionEnabled"}, logGroupView()},
 		functionKind: {"lambda", "CreateFunction", "DeleteFunction", "FunctionName", "FunctionName",
-			same("Role", "Runtime", "Handler", "Environment", "VpcConfig")},
-		bucketKind:        {"s3", "CreateBucket", "DeleteBucket", "BucketName", "Bucket", nil},
-		tableKind:         {"dynamodb", "CreateTable", "DeleteTable", "TableName", "TableName", nil},
-		"AWS::IAM::User":  {"iam", "CreateUser", "DeleteUser", "UserName", "UserName", nil},
-		"AWS::IAM::Group": {"iam", "CreateGroup", "DeleteGroup", "GroupName", "GroupName", nil},
+			same("Role", "Runtime", "Handler", "Environment", "VpcConfig"), functionView()},
+		bucketKind:        {"s3", "CreateBucket", "DeleteBucket", "BucketName", "Bucket", nil, bucketView()},
+		tableKind:         {"dynamodb", "CreateTable", "DeleteTable", "TableName", "TableName", nil, tableView()},
+		"AWS::IAM::User":  {"iam", "CreateUser", "DeleteUser", "UserName", "UserName", nil, modelView{}},
+		"AWS::IAM::Group": {"iam", "CreateGroup", "DeleteGroup", "GroupName", "GroupName", nil, modelView{}},
 	}
 }
 
@@ -54,17 +61,28 @@ func (c *call) provisionable(s schema) error {
 	return nil
 }
 
-func (n native) read(c *call, s schema, r *record) doc {
-	model := doc{}
-	if stored := c.table(modelKind).get(s.name + "|" + r.Name); stored != nil && stored.Created.Equal(r.Created) {
-		model = stored.Attrs
+// latestModel returns the model that was last written, with each property that the service has changed since.
+func (n native) latestModel(c *call, s schema, r *record) doc {
+	shown := n.view.model(c, s, r)
+	stored := c.table(modelKind).get(s.name + "|" + r.Name)
+	if stored == nil || !stored.Created.Equal(r.Created) {
+		return shown
 	}
+	model := stored.Attrs.with(changedValues(c.attrsOf(viewKind, stored.Name), shown))
+	maps.DeleteFunc(model, func(_ string, value any) bool { return value == nil })
+	return model
+}
+
+func (n native) read(c *call, s schema, r *record) doc {
+	model := n.latestModel(c, s, r)
 	for property, key := range n.shared {
-		if delete(model, property); r.Attrs.has(key) {
+		delete(model, property)
+		if r.Attrs.has(key) {
 			model[property] = r.Attrs[key]
 		}
 	}
-	model[n.name], model["Arn"] = r.Name, r.ARN
+	model[n.name] = r.Name
+	model["Arn"] = r.ARN
 	switch s.name {
 	case logGroupKind:
 		model["Arn"] = r.ARN + ":*"
@@ -78,17 +96,20 @@ func (n native) read(c *call, s schema, r *record) doc {
 		return model.with(doc{"DomainName": host + c.urlSuffix(), "RegionalDomainName": host + r.Region + "." + c.urlSuffix(),
 			"DualStackDomainName": host + "dualstack." + r.Region + "." + c.urlSuffix(), "WebsiteURL": "http://" + r.Name + ".s3-website-" + r.Region + "." + c.urlSuffix()})
 	}
-	if delete(model, "Tags"); len(r.Tags) > 0 {
+	delete(model, "Tags")
+	if len(r.Tags) > 0 {
 		model["Tags"] = tagList(r.Tags)
 	}
 	return model.clone()
 }
 
 func (n native) write(c *call, s schema, operation, id string, model doc) error {
-	t, models := c.table(s.name), c.table(modelKind)
+	t := c.table(s.name)
+	models := c.table(modelKind)
 	switch operation {
 	case "DELETE":
 		models.delete(s.name + "|" + id)
+		c.table(viewKind).delete(s.name + "|" + id)
 		return n.send(c, n.remove, id, nil)
 	case "CREATE":
 		if err := n.send(c, n.create, id, n.creation(s, model)); err != nil {
@@ -97,13 +118,15 @@ func (n native) write(c *call, s schema, operation, id string, model doc) error 
 	}
 	r := t.get(id)
 	for property, key := range n.shared {
-		if delete(r.Attrs, key); model.has(property) {
+		delete(r.Attrs, key)
+		if model.has(property) {
 			r.Attrs[key] = model[property]
 		}
 	}
 	r.Tags = model.tags("Tags")
 	t.put(r)
 	models.put(&record{Name: s.name + "|" + id, Created: r.Created, Attrs: model})
+	c.table(viewKind).add(s.name+"|"+id, "", n.view.model(c, s, r), nil)
 	return nil
 }
 
@@ -139,7 +162,8 @@ func zipped(source string) string {
 func (n native) send(c *call, operation, id string, in doc) error {
 	inner := *c
 	inner.Request = wire.Request{Service: n.service, Operation: operation, Region: c.Region, Labels: []string{id, ""}}
-	inner.in, inner.header = in.with(doc{n.input: id}), http.Header{}
+	inner.in = in.with(doc{n.input: id})
+	inner.header = http.Header{}
 	inner.http = &http.Request{URL: &url.URL{}, Header: http.Header{}}
 	inner.upload = &upload{data: []byte("<CreateBucketConfiguration><LocationConstraint>" +
 		strings.TrimPrefix(c.Region, "us-east-1") + "</LocationConstraint></CreateBucketConfiguration>")}
