@@ -5,10 +5,7 @@ import (
 	"encoding/base64"
 )
 
-const (
-	repositoryKind = "AWS::ECR::Repository"
-	imageKind      = "ECR::Image"
-)
+const repositoryKind = "AWS::ECR::Repository"
 
 // ecrOperations have no registry behind them: PutImage stands for a push.
 func ecrOperations() operations {
@@ -75,19 +72,9 @@ func ecrOperations() operations {
 			token := base64.StdEncoding.EncodeToString([]byte("AWS:sandbox-password"))
 			return doc{"authorizationData": []doc{{"authorizationToken": token, "proxyEndpoint": "http://" + c.http.Host}}}, nil
 		},
-		"PutImage": repository.show(func(c *call, r *record) doc {
-			c.table(imageKind).add(r.Name+":"+c.in.str("imageTag"), "", nil, nil)
-			return nil
-		}),
-		"DescribeImages": repository.with(func(c *call, r *record) (doc, error) {
-			var images []doc
-			for _, id := range c.in.docs("imageIds") {
-				if !c.table(imageKind).has(r.Name + ":" + id.str("imageTag")) {
-					return nil, fail(400, "ImageNotFoundException", "The image with tag '%s' does not exist within the repository", id.str("imageTag"))
-				}
-				images = append(images, doc{"repositoryName": r.Name, "imageTags": []string{id.str("imageTag")}})
-			}
-			return doc{"imageDetails": images}, nil
-		}),
+		"PutImage":         repository.show(putImage),
+		"DescribeImages":   repository.with(describeImages),
+		"BatchGetImage":    repository.show(batchGetImage),
+		"BatchDeleteImage": repository.show(batchDeleteImage),
 	}
 }
