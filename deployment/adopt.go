@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/unfold/unfold/deployment/internal/handover"
 	"github.com/unfold/unfold/deployment/internal/lifecycle"
@@ -98,23 +97,24 @@ func (a *adoption) read(ctx context.Context) (err error) {
 
 func (a *adoption) survey(ctx context.Context, run []*adoption) error {
 	name := a.report.Name
-	recorded := len(a.record.Frames) > 0 || a.record.Change != nil || len(a.record.Sorted(state.Retained)) < len(a.record.Resources)
+	hasResources := len(a.record.Sorted(state.Retained)) < len(a.record.Resources)
+	recorded := hasResources || len(a.record.Frames) > 0 || a.record.Change != nil
 	switch {
 	case isHandingOver(a.record, state.Adopting):
-		a.report.Warnings = []string{"an earlier run recorded this stack, and did not finish"}
+		a.report.warn("an earlier run recorded this stack, and did not finish")
 		a.report.plan(a.record)
 		return nil
 	case a.record.Handover != nil:
-		a.report.Obstacles = []string{fmt.Sprintf("an earlier `unfold %s` of %s did not finish: run it again first", a.record.Handover.Kind, name)}
+		a.report.awaits(a.record.Handover)
 		return nil
 	case a.tree == nil && a.record.StackIDs[state.Root] != "" && recorded:
 		a.report.Outcome = Unchanged
 		return nil
 	case a.tree == nil:
-		a.report.Obstacles = []string{fmt.Sprintf("CloudFormation has no stack %s in account %s, region %s", name, a.report.Account, a.report.Region)}
+		a.report.obstacle("CloudFormation has no stack %s in account %s, region %s", name, a.report.Account, a.report.Region)
 		return nil
 	case recorded:
-		a.report.Obstacles = []string{fmt.Sprintf("unfold already has a stack named %s; `unfold state show %[1]s` lists what it holds", name)}
+		a.report.obstacle("unfold already has a stack named %s; `unfold state show %[1]s` lists what it holds", name)
 	}
 
 	survey, err := a.newSurvey(ctx, run)
@@ -134,9 +134,9 @@ func (a *adoption) survey(ctx context.Context, run []*adoption) error {
 	}
 	a.report.plan(a.found.Record)
 	if a.app == nil {
-		a.report.Warnings = append(a.report.Warnings, "with no project at hand, the first deploy cannot be shown; that of a SAM app will upload its code again")
+		a.report.warn("with no project at hand, the first deploy cannot be shown; that of a SAM app will upload its code again")
 	} else if err := a.preview(ctx); err != nil {
-		a.report.Warnings = append(a.report.Warnings, "the first deploy cannot be shown: "+awsx.Explain(err))
+		a.report.warn("the first deploy cannot be shown: %s", awsx.Explain(err))
 	}
 	return context.Cause(ctx)
 }
@@ -155,7 +155,7 @@ func (a *adoption) newSurvey(ctx context.Context, run []*adoption) (handover.Sur
 	var err error
 	survey.Others, err = a.env.allRecords(ctx)
 	if errors.As(err, new(*state.CorruptError)) || errors.Is(err, state.ErrNewerFormat) {
-		a.report.Warnings = append(a.report.Warnings, "cannot tell whether another stack holds any of the resources: "+err.Error())
+		a.report.warn("cannot tell whether another stack holds any of the resources: %s", err)
 		err = nil
 	}
 	return survey, err
@@ -177,7 +177,6 @@ func (a *adoption) texts() *handover.Texts {
 
 // carryOut records the stack only once CloudFormation has shown that it can retain everything and change nothing.
 func (a *adoption) carryOut(ctx context.Context, locked *lifecycle.LockedStack) error {
-	service := a.env.cloudFormation()
 	calls := locked.Calls(ctx)
 	name := a.report.Name
 	if locked.Record().Nonce != a.record.Nonce {
@@ -187,47 +186,38 @@ func (a *adoption) carryOut(ctx context.Context, locked *lifecycle.LockedStack) 
 		return &PartialError{Err: err, Next: fmt.Sprintf("no resource was changed, but both unfold and CloudFormation now have %[1]s: "+
 			"run `unfold adopt %[1]s` again to finish, or `unfold eject %[1]s` to leave it with CloudFormation", name)}
 	}
-	done := locked.Reporter.Task("retain the resources")
-	err := a.retain(calls, locked)
-	if err != nil {
-		done("failed")
-	}
-	switch {
-	case err != nil && locked.Record().Handover == nil:
-		return &RefusedError{Err: errors.Join(fmt.Errorf("%s was not adopted, and nothing was changed: %w", name, err), service.RemoveUploads(calls, name))}
-	case err != nil:
+	err := asTask(locked, "retain the resources", func() error { return a.retain(calls, locked) })
+	if err != nil && locked.Record().Handover == nil {
+		a.env.removeUploads(calls, locked)
+		return refuse("%s was not adopted, and nothing was changed: %w", name, err)
+	} else if err != nil {
 		return unfinished(err)
 	}
-	done("done")
-
-	done = locked.Reporter.Task("delete the emptied CloudFormation stack")
-	if err := service.Retire(calls, locked.Record()); err != nil {
-		done("failed")
+	if err := asTask(locked, "delete the emptied CloudFormation stack", func() error { return a.env.cloudFormation().Retire(calls, locked.Record()) }); err != nil {
 		return unfinished(err)
 	}
-	done("done")
-	if err := service.RemoveUploads(calls, name); err != nil {
-		locked.Reporter.Warnf("its uploaded templates could not be removed: %s", awsx.Explain(err))
-	}
+	a.env.removeUploads(calls, locked)
 	if err := locked.EndHandover(); err != nil {
 		return unfinished(err)
 	}
 	return nil
 }
 
+// retain has CloudFormation retain every resource. It records the stack just before, unless an earlier run has.
 func (a *adoption) retain(ctx context.Context, locked *lifecycle.LockedStack) error {
 	service := a.env.cloudFormation()
+	isResumed := a.found == nil
 	record := a.record
-	if a.found != nil {
+	if !isResumed {
 		record = a.found.Record
 	}
 	tree, err := service.ReadSettled(ctx, record.StackIDs[state.Root])
 	switch {
 	case err != nil:
 		return err
-	case tree == nil && a.found == nil: // An earlier run has deleted it.
+	case isResumed && tree == nil: // The earlier run has deleted it.
 		return nil
-	case tree == nil || (a.found != nil && !tree.Same(a.tree)):
+	case !isResumed && !tree.Same(a.tree):
 		return errors.New("CloudFormation's stack has changed since it was checked")
 	}
 	if err := tree.CheckRecorded(record); err != nil {
@@ -237,19 +227,25 @@ func (a *adoption) retain(ctx context.Context, locked *lifecycle.LockedStack) er
 	if err != nil {
 		return err
 	}
-	if a.found != nil {
-		if err = a.found.RenewMarks(ctx, a.env.providers); err == nil {
-			err = locked.BeginAdoption(record)
-		}
-		if err != nil {
-			retention.Discard(ctx)
-			return err
-		}
+	if isResumed {
+		return retention.Execute(ctx)
 	}
-	if err = retention.Execute(ctx); handover.Undone(err) && a.found != nil {
+	if err := a.begin(ctx, locked); err != nil {
+		retention.Discard(ctx)
+		return err
+	}
+	err = retention.Execute(ctx)
+	if handover.Undone(err) {
 		return errors.Join(err, locked.Relinquish())
 	}
 	return err
+}
+
+func (a *adoption) begin(ctx context.Context, locked *lifecycle.LockedStack) error {
+	if err := a.found.RenewMarks(ctx, a.env.providers); err != nil {
+		return err
+	}
+	return locked.BeginAdoption(a.found.Record)
 }
 
 // importersFirst orders a run's stacks so that CloudFormation can delete each: it keeps one whose exports are in use.
@@ -279,18 +275,4 @@ func (a *adoption) importsFrom(exporter *adoption) bool {
 		return a.found != nil
 	}
 	return slices.ContainsFunc(a.tree.Names(), func(name string) bool { return slices.Contains(exporter.found.Importers, name) })
-}
-
-// obstaclesError lists every obstacle of a run.
-func obstaclesError(reports []*HandoverReport) error {
-	var lines []string
-	for _, r := range reports {
-		for _, obstacle := range r.Obstacles {
-			lines = append(lines, r.Name+": "+obstacle)
-		}
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	return refuse("nothing was changed, since these stand in the way:\n- %s", strings.Join(lines, "\n- "))
 }

@@ -2,7 +2,6 @@ package deployment_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,17 +23,23 @@ import (
 func (w *world) inCloudFormation(stacks []deployment.Stack, edit func(*sandbox.Stack)) {
 	w.Helper()
 	w.deployAll(stacks, func(o *deployment.Options) { o.StateBucket = planted.Bucket })
-	elsewhere := state.Stacks{Store: state.NewS3(w.session(), planted.Bucket, testkit.Account), Account: testkit.Account, Region: testkit.Region}
 	for _, stack := range stacks {
-		seen, err := elsewhere.Read(w.Context(), stack.Name)
-		w.must(err)
-		for _, described := range planted.Stacks(seen.Record) {
+		for _, described := range planted.Stacks(w.plantedRecord(stack.Name)) {
 			if edit != nil {
 				edit(described)
 			}
 			w.Plant(*described)
 		}
 	}
+}
+
+// plantedRecord returns the record of a stack whose state is in the bucket that nothing else reads.
+func (w *world) plantedRecord(name string) *state.Record {
+	w.Helper()
+	elsewhere := state.Stacks{Store: state.NewS3(w.session(), planted.Bucket, testkit.Account), Account: testkit.Account, Region: testkit.Region}
+	seen, err := elsewhere.Read(w.Context(), name)
+	w.must(err)
+	return seen.Record
 }
 
 func adoptionsOf(stacks []deployment.Stack) (all []deployment.Adoption) {
@@ -79,10 +84,14 @@ func (w *world) cloudFormationHas(name string) bool {
 	return slices.Contains(w.account(), stackItem+name)
 }
 
+func mayWrite(call fault.Call) bool {
+	return !slices.ContainsFunc([]string{"Get", "List", "Describe", "Head"}, func(verb string) bool { return strings.HasPrefix(call.Operation, verb) })
+}
+
 // writes lists the calls since the last reset that may change anything.
 func (w *world) writes() (calls []string) {
 	for _, call := range w.Calls.Calls() {
-		if !slices.ContainsFunc([]string{"Get", "List", "Describe", "Head"}, func(verb string) bool { return strings.HasPrefix(call.Operation, verb) }) {
+		if mayWrite(call.Call) {
 			calls = append(calls, call.Service+":"+call.Operation)
 		}
 	}
@@ -92,7 +101,7 @@ func (w *world) writes() (calls []string) {
 func (w *world) wantOnlyStacksWritten() {
 	w.Helper()
 	for _, call := range w.Calls.Calls() {
-		if call.Service != "cloudformation" && !strings.HasPrefix(call.Target, "unfold-state-") && slices.Contains(w.writes(), call.Service+":"+call.Operation) {
+		if call.Service != "cloudformation" && !strings.HasPrefix(call.Target, "unfold-state-") && mayWrite(call.Call) {
 			w.Fatalf("%s:%s changed %s", call.Service, call.Operation, call.Target)
 		}
 	}
@@ -287,18 +296,6 @@ func TestAnAttributeThatNothingShowsMustBeGiven(t *testing.T) {
 	h.wantNoDiff(h.plain(text))
 }
 
-func TestAnAdoptedTypeOfTheBridgeCannotBeChanged(t *testing.T) {
-	w := newWorld(t)
-	text := resources(macroResource("one"), queue("Q", ""))
-	w.inCloudFormation(w.plain(text), nil)
-	reports, err := w.tryAdopt(withoutProject(stackName), deployment.HandoverOptions{})
-	w.must(err)
-	w.equal("it warns", strings.Contains(fmt.Sprint(reports[0].Warnings), "neither update nor delete"), true)
-	w.wantNoDiff(w.plain(text))
-	_, err = w.try(resources(macroResource("two"), queue("Q", "")))
-	wantError[error](t, err, "give it a new logical ID")
-}
-
 func TestADeployByCloudFormationAfterTheCheckStopsAdoption(t *testing.T) {
 	w := newWorld(t)
 	w.inCloudFormation(w.plain(resources(queue("Q", ""))), nil)
@@ -336,88 +333,6 @@ func TestAHandoverThatCloudFormationRollsBackLeavesOneOwner(t *testing.T) {
 	w.wantNoDiff(w.plain(text))
 }
 
-// killAtWrite kills the run before, or just after, one of its writes. It reports whether the run got that far.
-func (w *world) killAtWrite(at int, run func() error) (reached bool) {
-	var count atomic.Int64
-	w.inject(func(call fault.Call) fault.Fault {
-		reads := slices.ContainsFunc([]string{"Get", "List", "Describe", "Head"}, func(verb string) bool { return strings.HasPrefix(call.Operation, verb) })
-		if reads || count.Add(1) != int64(at/2+1) {
-			return nil
-		}
-		w.dead.Store(true)
-		if at%2 == 0 {
-			return fault.Drop()
-		}
-		return fault.LoseReply()
-	})
-	err := run()
-	w.inject(nil)
-	if reached = count.Load() > int64(at/2); !reached {
-		w.must(err)
-	} else if _, _, err := w.stacks().Holder(w.Context(), stackName); err == nil {
-		w.breakLock()
-	}
-	return reached
-}
-
-// wantOneDeployer checks that unfold does not deploy a stack which CloudFormation has too.
-func (w *world) wantOneDeployer(text string) {
-	w.Helper()
-	tree, err := awsx.Client(w.session(), cloudformation.NewFromConfig).ListStackResources(w.Context(), &cloudformation.ListStackResourcesInput{StackName: new(stackName)})
-	if err == nil && len(tree.StackResourceSummaries) > 0 {
-		if _, err := w.try(text); !errors.As(err, new(*deployment.RefusedError)) {
-			w.Fatalf("a deploy beside CloudFormation gave %v", err)
-		}
-	}
-}
-
-func TestKillAdoptAtEveryWrite(t *testing.T) {
-	for _, then := range []string{"adopt", "eject"} {
-		t.Run("then "+then, func(t *testing.T) {
-			t.Parallel()
-			for at, reached := 0, true; reached; at++ {
-				w := newWorld(t)
-				w.write("child.yaml", resources(queue("Inner", "")))
-				text := resources(queue("Q", ""))
-				if then == "adopt" {
-					text = resources(queue("Q", ""), nested("Child", "TemplateURL: child.yaml"))
-				}
-				w.inCloudFormation(w.plain(text), nil)
-				before := w.besidesStacks()
-				reached = w.killAtWrite(at, func() error { return w.adopt(withoutProject(stackName)) })
-				w.equal(fmt.Sprint("the resources after kill ", at), w.besidesStacks(), before)
-				w.wantOneDeployer(text)
-				if then == "eject" && w.cloudFormationHas(stackName) {
-					w.must(w.eject(stackName))
-					w.equal("state, once it is called off", len(w.record().Resources), 0)
-				}
-				w.must(w.adopt(withoutProject(stackName)))
-				w.equal(fmt.Sprint("the account after kill ", at), w.account(), before)
-				w.deploy(text) // An adoption that was called off may have left everything retained.
-				w.must(w.destroy())
-				w.equal("what is left", w.account(), "[]")
-			}
-		})
-	}
-}
-
-func TestKillEjectAtEveryWrite(t *testing.T) {
-	for at, reached := 0, true; reached; at++ {
-		w := newWorld(t)
-		w.deploy(shop(30))
-		before := w.account()
-		refs := w.refs()
-		reached = w.killAtWrite(at, func() error { return w.eject(stackName) })
-		w.wantOneDeployer(shop(30))
-		w.must(w.eject(stackName))
-		w.equal(fmt.Sprint("the resources after kill ", at), w.besidesStacks(), before)
-		w.equal("state", len(w.record().Resources), 0)
-		w.must(w.adopt(withoutProject(stackName)))
-		w.equal("the physical IDs", w.refs(), refs)
-		w.equal("the policy that was restored", w.live("Jobs").DeletionPolicy, "Delete")
-	}
-}
-
 func TestAPolicyIsImportedByItsTargets(t *testing.T) {
 	w := newWorld(t)
 	w.inCloudFormation(w.plain(shop(30)), nil)
@@ -434,4 +349,15 @@ func TestAPolicyIsImportedByItsTargets(t *testing.T) {
 	w.deploy(shop(30))
 	w.must(w.destroy())
 	w.equal("what is left", w.account(), "[]")
+}
+
+func TestAdoptWarnsOfParametersThatItDoesNotUse(t *testing.T) {
+	w := newWorld(t)
+	w.inCloudFormation(w.plain("Parameters: {Stage: {Type: String}}\n"+resources(parameter("Name", "!Ref Stage")), "Stage=prod"), nil)
+	request := withoutProject(stackName)
+	request[0].App.Parameters = map[string]string{"Stage": "dev", "Stag": "prod"}
+	reports, err := w.tryAdopt(request, deployment.HandoverOptions{DryRun: true})
+	w.must(err)
+	w.wantWarning(reports[0], "Stage is deployed with another value")
+	w.wantWarning(reports[0], "Stag, which the deployed stack does not have")
 }

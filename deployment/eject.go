@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,9 +53,6 @@ type ejection struct {
 
 func (e *ejection) check(ctx context.Context, d *Deployer) error {
 	name := e.report.Name
-	obstacle := func(format string, args ...any) {
-		e.report.Obstacles = append(e.report.Obstacles, fmt.Sprintf(format, args...))
-	}
 	tree, err := e.env.cloudFormation().Read(ctx, name)
 	if err != nil {
 		return err
@@ -62,13 +60,13 @@ func (e *ejection) check(ctx context.Context, d *Deployer) error {
 	switch status := e.record.Status(); {
 	case isHandingOver(e.record, state.Adopting) && tree.Holds(e.record):
 		e.report.Outcome = Planned
-		e.report.Warnings = []string{"CloudFormation still has this stack, so its adoption is called off; its resources may be set to Retain until its next deploy"}
+		e.report.warn("CloudFormation still has this stack, so its adoption is called off; its resources may be set to Retain until its next deploy")
 		return nil
 	case e.record.Handover != nil && !isHandingOver(e.record, state.Ejecting):
-		obstacle("an earlier `unfold %s` of %s did not finish: run it again first", e.record.Handover.Kind, name)
+		e.report.awaits(e.record.Handover)
 		return nil
 	case status == state.StatusInProgress || status == state.StatusPartial:
-		obstacle("it is partly applied: run `unfold deploy` or `unfold rollback %s` first", name)
+		e.report.obstacle("it is partly applied: run `unfold deploy` or `unfold rollback %s` first", name)
 		return nil
 	case e.record.Frames[state.Root] == nil && tree != nil:
 		e.report.Outcome = Unchanged
@@ -76,18 +74,17 @@ func (e *ejection) check(ctx context.Context, d *Deployer) error {
 	case e.record.Frames[state.Root] == nil:
 		return e.env.noSuchStack(name)
 	case tree != nil && e.record.Handover == nil:
-		obstacle("CloudFormation already has a stack named %s", name)
+		e.report.obstacle("CloudFormation already has a stack named %s", name)
 	}
 
-	inUnfold, err := e.answeredByUnfold(ctx, d)
-	if err != nil {
+	if err := e.checkLookups(ctx, d); err != nil {
 		return err
 	}
-	if e.plan, err = handover.PlanEjection(ctx, e.record, e.env.providers, func(q state.Question) bool { return inUnfold[q] }); err != nil {
+	if e.plan, err = handover.PlanEjection(ctx, e.record, e.env.providers); err != nil {
 		return err
 	}
 	e.report.Obstacles = append(e.report.Obstacles, e.plan.Obstacles...)
-	e.report.Warnings = e.plan.Warnings
+	e.report.Warnings = append(e.report.Warnings, e.plan.Warnings...)
 	for _, res := range e.record.Sorted(state.Live) {
 		if fate, planned := e.plan.Fates[res.Address]; planned {
 			e.report.Resources = append(e.report.Resources, HandoverStep{res.Address, res.Type, res.Ref, string(fate)})
@@ -99,70 +96,99 @@ func (e *ejection) check(ctx context.Context, d *Deployer) error {
 	return nil
 }
 
-// answeredByUnfold finds the exports and outputs that the stack reads from other stacks of unfold's.
-func (e *ejection) answeredByUnfold(ctx context.Context, d *Deployer) (map[state.Question]bool, error) {
-	found := map[state.Question]bool{}
+// checkLookups looks at what the template reads from outside, since CloudFormation will read it afresh.
+func (e *ejection) checkLookups(ctx context.Context, d *Deployer) error {
+	answers := answerer{env: e.env, name: e.report.Name, stateOf: d.stateOf}
 	for _, lookup := range e.record.Frames[state.Root].Lookups {
-		switch lookup.Kind {
-		case state.AskExport:
-			view, err := e.env.exports.Latest(ctx)
-			if err != nil {
-				return nil, err
-			}
-			_, found[lookup.Question] = view.Find(lookup.Name)
-		case state.AskOutput:
-			there := placeOf(lookup.Question, e.env.place)
-			stacks, err := d.stateOf(ctx, there, e.env.session.InRegion(there.region))
-			if err != nil {
-				return nil, err
-			}
-			other, err := stacks.Read(ctx, lookup.Stack)
-			if err != nil && !awsx.Denied(err) {
-				return nil, err
-			}
-			found[lookup.Question] = err == nil && other.Frames[state.Root] != nil
+		isUnfolds, err := e.isAnsweredByUnfold(ctx, d, lookup.Question)
+		if err != nil {
+			return err
+		}
+		if isUnfolds {
+			e.report.obstacle("the template reads %s from a stack that unfold manages, which CloudFormation cannot see: eject that stack first", lookup.Name)
+			continue
+		}
+		switch now, err := answers.read(ctx, lookup.Question); {
+		case loader.IsMissing(err):
+			e.report.obstacle("CloudFormation must read %s again: %s", lookup.Name, awsx.Explain(err))
+		case err != nil:
+			return err
+		case now != lookup.Value:
+			e.report.warn("%s has changed since the last deploy. An import applies nothing, so the resources will keep the old value "+
+				"while CloudFormation takes the new one for applied: to apply it, deploy first", cmp.Or(lookup.Name, "the list of zones"))
 		}
 	}
-	return found, nil
+	return nil
+}
+
+// isAnsweredByUnfold reports whether a question is about an export or an output of another stack of unfold's.
+func (e *ejection) isAnsweredByUnfold(ctx context.Context, d *Deployer, q state.Question) (bool, error) {
+	switch q.Kind {
+	case state.AskExport:
+		view, err := e.env.exports.Latest(ctx)
+		if err != nil {
+			return false, err
+		}
+		_, found := view.Find(q.Name)
+		return found, nil
+	case state.AskOutput:
+		there := placeOf(q, e.env.place)
+		stacks, err := d.stateOf(ctx, there, e.env.session.InRegion(there.region))
+		if err != nil {
+			return false, err
+		}
+		other, err := stacks.Read(ctx, q.Stack)
+		if awsx.Denied(err) {
+			return false, nil
+		}
+		return err == nil && other.Frames[state.Root] != nil, err
+	}
+	return false, nil
 }
 
 func (e *ejection) carryOut(ctx context.Context, locked *lifecycle.LockedStack) error {
-	service := e.env.cloudFormation()
-	calls := locked.Calls(ctx)
 	name := e.report.Name
 	if locked.Record().Nonce != e.record.Nonce {
 		return refuse("another run has changed the state of %s since it was checked; run eject again", name)
 	}
-	if e.plan == nil { // The uploads stay, since the stack may name them as its nested templates.
-		if tree, err := service.ReadSettled(calls, name); err != nil || !tree.Holds(e.record) {
-			return errors.Join(err, refuse("CloudFormation no longer has all of %[1]s: run `unfold adopt %[1]s` to finish", name))
-		}
-		return locked.Relinquish()
+	if e.plan == nil {
+		return e.callOffAdoption(locked.Calls(ctx), locked)
 	}
 	if e.record.Handover == nil {
 		if err := locked.BeginEjection(); err != nil {
 			return err
 		}
 	}
-	done := locked.Reporter.Task("import into CloudFormation")
-	err := service.Eject(calls, e.plan)
-	_, notImported := errors.AsType[*handover.NotImportedError](err)
-	if err == nil || notImported {
-		if err := service.RemoveUploads(calls, name); err != nil {
-			locked.Reporter.Warnf("its uploaded templates could not be removed: %s", awsx.Explain(err))
-		}
-	}
+	err := asTask(locked, "import into CloudFormation", func() error { return e.handOver(locked.Calls(ctx), locked) })
 	if err == nil {
-		err = locked.Relinquish()
-	}
-	if err == nil {
-		done("done")
 		return nil
 	}
-	done("failed")
-	if notImported && locked.EndHandover() == nil {
-		return refuse("%s was not ejected, and is still unfold's: %w", name, err)
+	if errors.As(err, new(*handover.NotImportedError)) {
+		e.env.removeUploads(locked.Calls(ctx), locked)
+		if locked.EndHandover() == nil {
+			return refuse("%s was not ejected, and is still unfold's: %w", name, err)
+		}
 	}
 	return &PartialError{Err: err, Next: fmt.Sprintf("CloudFormation may have part of %[1]s, and unfold still has its record: run `unfold eject %[1]s` again. "+
 		"If that keeps failing, deploy the stack with CloudFormation's own tools, and then run it once more", name)}
+}
+
+func (e *ejection) handOver(ctx context.Context, locked *lifecycle.LockedStack) error {
+	if err := e.env.cloudFormation().Eject(ctx, e.plan); err != nil {
+		return err
+	}
+	e.env.removeUploads(ctx, locked)
+	return locked.Relinquish()
+}
+
+// callOffAdoption leaves the uploads, since CloudFormation's stack may name them as its nested templates.
+func (e *ejection) callOffAdoption(ctx context.Context, locked *lifecycle.LockedStack) error {
+	tree, err := e.env.cloudFormation().ReadSettled(ctx, e.report.Name)
+	if err != nil {
+		return err
+	}
+	if !tree.Holds(e.record) {
+		return refuse("CloudFormation no longer has all of %[1]s: run `unfold adopt %[1]s` to finish", e.report.Name)
+	}
+	return locked.Relinquish()
 }

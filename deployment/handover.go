@@ -2,9 +2,13 @@ package deployment
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/unfold/unfold/deployment/internal/handover"
+	"github.com/unfold/unfold/deployment/internal/lifecycle"
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 )
 
@@ -49,6 +53,33 @@ func (r *HandoverReport) plan(record *state.Record) {
 	}
 }
 
+func (r *HandoverReport) obstacle(format string, args ...any) {
+	r.Obstacles = append(r.Obstacles, fmt.Sprintf(format, args...))
+}
+
+func (r *HandoverReport) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// awaits notes that another kind of handover must end first.
+func (r *HandoverReport) awaits(unfinished *state.Handover) {
+	r.obstacle("an earlier `unfold %s` of %s did not finish: run it again first", unfinished.Kind, r.Name)
+}
+
+// obstaclesError lists every obstacle of a run.
+func obstaclesError(reports []*HandoverReport) error {
+	var lines []string
+	for _, r := range reports {
+		for _, obstacle := range r.Obstacles {
+			lines = append(lines, r.Name+": "+obstacle)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return refuse("nothing was changed, since these stand in the way:\n- %s", strings.Join(lines, "\n- "))
+}
+
 // consent reports whether a run is to go on to change anything.
 func (o HandoverOptions) consent(ctx context.Context, reports []*HandoverReport) (bool, error) {
 	if err := obstaclesError(reports); err != nil {
@@ -70,4 +101,22 @@ func (e *environment) cloudFormation() handover.CloudFormation {
 
 func isHandingOver(record *state.Record, kind state.HandoverKind) bool {
 	return record.Handover != nil && record.Handover.Kind == kind
+}
+
+// removeUploads deletes the templates that a handover uploaded. One that stays does no harm.
+func (e *environment) removeUploads(ctx context.Context, locked *lifecycle.LockedStack) {
+	if err := e.cloudFormation().RemoveUploads(ctx, locked.Record().Name); err != nil {
+		locked.Reporter.Warnf("its uploaded templates could not be removed: %s", awsx.Explain(err))
+	}
+}
+
+// asTask shows the progress of one part of a handover.
+func asTask(locked *lifecycle.LockedStack, name string, do func() error) error {
+	done := locked.Reporter.Task(name)
+	if err := do(); err != nil {
+		done("failed")
+		return err
+	}
+	done("done")
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/frozen"
 	"github.com/unfold/unfold/state"
 )
 
@@ -39,7 +40,7 @@ func sourceOf(res *state.Resource) (source, error) {
 		return source{}, cannotCompare("it is no thing in the account")
 	case res.Type == "AWS::Scheduler::Schedule" && strings.Contains(res.ID, "/"):
 		return source{}, cannotCompare("Cloud Control finds a schedule only in the default group")
-	case res.Tier == "frozen":
+	case frozen.Is(res) && !frozen.Readable(res):
 		return source{}, cannotCompare("only CloudFormation can read this type, and it no longer holds the resource")
 	case res.Tier == string(provider.Bridge):
 		return source{read: readBridged, needsSchema: true}, nil

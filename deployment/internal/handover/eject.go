@@ -53,7 +53,7 @@ func (c CloudFormation) importResources(ctx context.Context, e *Ejection) (*Live
 	if err != nil {
 		return nil, err
 	}
-	if stack := tree[state.Root]; stack != nil && stack.Description.StackStatus == types.StackStatusImportRollbackComplete && len(stack.Resources) == 0 {
+	if stack := tree[state.Root]; stack != nil && stack.isLeftByFailedImport() {
 		if err := c.deleteStack(ctx, stack.id()); err != nil {
 			return nil, err
 		}
@@ -76,6 +76,10 @@ func (c CloudFormation) importResources(ctx context.Context, e *Ejection) (*Live
 	return stack, nil
 }
 
+func (s *LiveStack) isLeftByFailedImport() bool {
+	return s.Description.StackStatus == types.StackStatusImportRollbackComplete && len(s.Resources) == 0
+}
+
 func (c CloudFormation) runImport(ctx context.Context, e *Ejection) error {
 	set, err := c.propose(ctx, e.record.Name, e.importTemplate(), &cloudformation.CreateChangeSetInput{
 		StackName: &e.record.Name, ChangeSetType: types.ChangeSetTypeImport, ResourcesToImport: e.imports, Parameters: e.parameters(),
@@ -96,13 +100,16 @@ func (c CloudFormation) runImport(ctx context.Context, e *Ejection) error {
 // withdraw removes the empty stack that a failed import leaves. Unless it can, cause stays a plain error.
 func (c CloudFormation) withdraw(ctx context.Context, name string, cause error) error {
 	stack, err := c.settled(ctx, name)
-	if stack != nil && err == nil {
-		if stack.StackStatus != types.StackStatusReviewInProgress && stack.StackStatus != types.StackStatusImportRollbackComplete {
-			return cause
-		}
-		err = c.deleteStack(ctx, *stack.StackId) // Its template retains whatever it may still list.
-	}
 	if err != nil {
+		return cause
+	}
+	if stack == nil {
+		return &NotImportedError{cause}
+	}
+	if stack.StackStatus != types.StackStatusReviewInProgress && stack.StackStatus != types.StackStatusImportRollbackComplete {
+		return cause
+	}
+	if err := c.deleteStack(ctx, *stack.StackId); err != nil { // Its template retains whatever it may still list.
 		return cause
 	}
 	return &NotImportedError{cause}

@@ -6,176 +6,158 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/route53"
-
 	"github.com/unfold/unfold/deployment/provider"
-	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/catalogue"
+)
+
+const (
+	recordType       = "AWS::Route53::RecordSet"
+	recordGroupType  = "AWS::Route53::RecordSetGroup"
+	bucketPolicyType = "AWS::S3::BucketPolicy"
 )
 
 // Identifiers returns, likeliest first, the IDs that providers may have for what CloudFormation
 // knows by a physical ID. A read tells which is right. props may be nil.
 func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID string, props provider.Props) ([]string, error) {
-	text := func(name string) string {
-		value, _ := template.Text(props[name])
-		return value
-	}
-	switch typeName {
-	case "AWS::IAM::Policy", "AWS::SQS::QueuePolicy", "AWS::SNS::TopicPolicy": // These are known by their targets.
+	isCompound := strings.Contains(physicalID, "|")
+	switch {
+	case typeName == "AWS::IAM::Policy", typeName == "AWS::SQS::QueuePolicy", typeName == "AWS::SNS::TopicPolicy": // These are known by their targets.
 		return []string{physicalID}, nil
-	case "AWS::Route53::RecordSet", "AWS::Route53::RecordSetGroup":
-		if props == nil && typeName == "AWS::Route53::RecordSet" && !strings.Contains(physicalID, "|") {
-			return unambiguous(recordsNamed(ctx, env, physicalID))
-		}
-		if props == nil {
-			return []string{physicalID}, nil
-		}
-		zones, err := hostedZones(ctx, env, props)
-		for i, zone := range zones {
-			if zones[i] = physicalID + "|" + zone; props["RecordSets"] == nil {
-				zones[i] += "|" + text("Type") + "|" + text("SetIdentifier")
-			}
-		}
-		return zones, err
-	case "AWS::Scheduler::Schedule":
-		if props == nil && !strings.Contains(physicalID, "/") {
-			return unambiguous(schedulesNamed(ctx, env, physicalID))
-		}
-		if group := text("GroupName"); group != "" && group != "default" && !strings.Contains(physicalID, "/") {
-			return []string{group + "/" + physicalID}, nil
-		}
-		return []string{physicalID}, nil
-	case "AWS::EC2::EIP":
-		if !strings.Contains(physicalID, "|") {
-			return addressIdentifier(ctx, env, physicalID)
-		}
-	case "AWS::EC2::SecurityGroup":
-		if !strings.HasPrefix(physicalID, "sg-") {
-			return groupIdentifier(ctx, env, physicalID)
-		}
+	case typeName == recordType && props == nil && !isCompound:
+		return unambiguous(recordsNamed(ctx, env, physicalID))
+	case typeName == recordType, typeName == recordGroupType:
+		return recordIdentifiers(ctx, env, typeName, physicalID, props)
+	case typeName == "AWS::Scheduler::Schedule":
+		return scheduleIdentifiers(ctx, env, physicalID, props)
+	case typeName == "AWS::Events::Rule":
+		return []string{ruleARN(env, physicalID)}, nil
+	case typeName == "AWS::EC2::EIP" && !isCompound:
+		return addressIdentifier(ctx, env, physicalID)
+	case typeName == "AWS::EC2::SecurityGroup" && !strings.HasPrefix(physicalID, "sg-"):
+		return groupIdentifier(ctx, env, physicalID)
 	}
-	return derivedIdentifiers(env, typeName, physicalID, text), nil
+	return derivedIdentifiers(typeName, physicalID, props), nil
+}
+
+// textOf returns "" for a property that is absent, unknown or no scalar.
+func textOf(props provider.Props, name string) string {
+	text, _ := template.Text(props[name])
+	return text
+}
+
+func recordIdentifiers(ctx context.Context, env provider.Env, typeName, physicalID string, props provider.Props) (ids []string, err error) {
+	if props == nil {
+		return []string{physicalID}, nil
+	}
+	zones, err := hostedZones(ctx, env, props)
+	for _, zone := range zones {
+		parts := []string{physicalID, zone}
+		if typeName == recordType {
+			parts = append(parts, textOf(props, "Type"), textOf(props, "SetIdentifier"))
+		}
+		ids = append(ids, strings.Join(parts, "|"))
+	}
+	return ids, err
+}
+
+// scheduleIdentifiers puts the group before the name, unless it is the default one.
+func scheduleIdentifiers(ctx context.Context, env provider.Env, physicalID string, props provider.Props) ([]string, error) {
+	group := cmp.Or(textOf(props, "GroupName"), "default")
+	switch {
+	case strings.Contains(physicalID, "/"):
+	case props == nil:
+		return unambiguous(schedulesNamed(ctx, env, physicalID))
+	case group != "default":
+		return []string{group + "/" + physicalID}, nil
+	}
+	return []string{physicalID}, nil
+}
+
+// ruleARN reads a rule's physical ID: its name or, on another bus than the default, BUS|NAME. The bus may be an ARN.
+func ruleARN(env provider.Env, physicalID string) string {
+	bus, name, hasBus := strings.Cut(physicalID, "|")
+	if !hasBus && strings.HasPrefix(physicalID, "arn:") {
+		return physicalID
+	}
+	path := physicalID
+	if hasBus {
+		_, busName, isARN := strings.Cut(bus, ":event-bus/")
+		if !isARN {
+			busName = bus
+		}
+		path = strings.TrimPrefix(busName+"/"+name, "default/")
+	}
+	return "arn:" + env.Partition + ":events:" + env.Region + ":" + env.Account + ":rule/" + path
 }
 
 // derivedIdentifiers puts an identifier together from the physical ID and the declared properties.
-func derivedIdentifiers(env provider.Env, typeName, physicalID string, declared func(name string) string) []string {
-	if typeName == "AWS::Events::Rule" && !strings.HasPrefix(physicalID, "arn:") {
-		bus, name, custom := strings.Cut(physicalID, "|")
-		if name = bus[strings.LastIndexByte(bus, '/')+1:] + "/" + name; !custom {
-			name = physicalID
-		}
-		return []string{"arn:" + env.Partition + ":events:" + env.Region + ":" + env.Account + ":rule/" + strings.TrimPrefix(name, "default/")}
-	}
+func derivedIdentifiers(typeName, physicalID string, props provider.Props) (ids []string) {
 	facts, known := catalogue.Lookup(typeName)
 	if !known || len(facts.PrimaryIdentifier) == 0 {
 		return []string{physicalID}
 	}
+	add := func(id string) {
+		if !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
 	var parts []string
 	var undeclared []int
 	for i, name := range facts.PrimaryIdentifier {
-		parts = append(parts, cmp.Or(declared(name), impliedPart(typeName, name, declared)))
+		parts = append(parts, cmp.Or(textOf(props, name), impliedPart(typeName, name, props)))
 		if parts[i] == "" {
 			undeclared = append(undeclared, i)
 		}
 	}
-	var found []string
-	if strings.Count(physicalID, "|") == len(parts)-1 && (len(parts) > 1 || parts[0] == "" || strings.EqualFold(parts[0], physicalID)) {
-		found = append(found, physicalID)
+	hasEveryPart := strings.Count(physicalID, "|") == len(parts)-1
+	isAnotherName := len(parts) == 1 && parts[0] != "" && !strings.EqualFold(parts[0], physicalID)
+	if hasEveryPart && !isAnotherName {
+		add(physicalID)
 	}
 	switch len(undeclared) {
 	case 0:
-		found = append(found, strings.Join(parts, "|"))
+		add(strings.Join(parts, "|"))
 	case 1:
-		own := []string{physicalID}
-		if strings.HasPrefix(physicalID, "arn:") {
-			last := physicalID[strings.LastIndexByte(physicalID, '/')+1:]
-			name, _, _ := strings.Cut(last, ":") // A revision may follow the name.
-			own = append(own, last[strings.LastIndexByte(last, ':')+1:], name)
-		}
-		for _, part := range own {
+		for _, part := range namesWithin(physicalID) {
 			parts[undeclared[0]] = part
-			found = append(found, strings.Join(parts, "|"))
+			add(strings.Join(parts, "|"))
 		}
 	}
-	found = append(found, physicalID)
-	var distinct []string
-	for _, id := range found {
-		if !slices.Contains(distinct, id) && id != "arn" {
-			distinct = append(distinct, id)
-		}
+	add(physicalID)
+	return ids
+}
+
+// namesWithin returns a physical ID and, if it is an ARN, the names that its end may hold.
+func namesWithin(physicalID string) []string {
+	names := []string{physicalID}
+	if !strings.HasPrefix(physicalID, "arn:") {
+		return names
 	}
-	return distinct
+	last := physicalID[strings.LastIndexByte(physicalID, '/')+1:]
+	names = append(names, last[strings.LastIndexByte(last, ':')+1:])
+	if name, _, hasRevision := strings.Cut(last, ":"); hasRevision && last != physicalID {
+		names = append(names, name)
+	}
+	return names
 }
 
 // impliedPart returns a part of an identifier that follows from other properties.
-func impliedPart(typeName, part string, declared func(name string) string) string {
+func impliedPart(typeName, part string, props provider.Props) string {
 	switch typeName + " " + part {
 	case "AWS::EC2::Route CidrBlock":
-		return cmp.Or(declared("DestinationCidrBlock"), declared("DestinationIpv6CidrBlock"), declared("DestinationPrefixListId"))
+		return cmp.Or(textOf(props, "DestinationCidrBlock"), textOf(props, "DestinationIpv6CidrBlock"), textOf(props, "DestinationPrefixListId"))
 	case "AWS::EC2::VPCGatewayAttachment AttachmentType":
-		if declared("VpnGatewayId") != "" {
+		if textOf(props, "VpnGatewayId") != "" {
 			return "VGW"
 		}
 		return "IGW"
 	case "AWS::ECS::Service Cluster":
 		return "default"
 	case "AWS::ApplicationAutoScaling::ScalingPolicy ScalableDimension":
-		if target := strings.Split(declared("ScalingTargetId"), "|"); len(target) == 3 {
+		if target := strings.Split(textOf(props, "ScalingTargetId"), "|"); len(target) == 3 {
 			return target[1]
 		}
 	}
 	return ""
-}
-
-func addressIdentifier(ctx context.Context, env provider.Env, ip string) (found []string, err error) {
-	out, err := awsx.Client(env.AWS, ec2.NewFromConfig).DescribeAddresses(ctx,
-		&ec2.DescribeAddressesInput{Filters: []ec2types.Filter{{Name: aws.String("public-ip"), Values: []string{ip}}}})
-	if err != nil {
-		return nil, err
-	}
-	for _, address := range out.Addresses {
-		if aws.ToString(address.PublicIp) == ip {
-			found = append(found, ip+"|"+aws.ToString(address.AllocationId))
-		}
-	}
-	return found, nil
-}
-
-// groupIdentifier finds a group of the default VPC, which CloudFormation knows by its name.
-func groupIdentifier(ctx context.Context, env provider.Env, name string) (found []string, err error) {
-	out, err := awsx.Client(env.AWS, ec2.NewFromConfig).DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{GroupNames: []string{name}})
-	if err != nil {
-		return nil, err
-	}
-	for _, group := range out.SecurityGroups {
-		if aws.ToString(group.GroupName) == name {
-			found = append(found, aws.ToString(group.GroupId))
-		}
-	}
-	return found, nil
-}
-
-// hostedZones returns the zone that a record or a group of records names, by its ID or by its name.
-func hostedZones(ctx context.Context, env provider.Env, props provider.Props) (ids []string, err error) {
-	if members, _ := props["RecordSets"].([]any); props["HostedZoneId"] == nil && props["HostedZoneName"] == nil && len(members) > 0 {
-		props, _ = members[0].(map[string]any)
-	}
-	if id, given := template.Text(props["HostedZoneId"]); given {
-		return []string{strings.TrimPrefix(id, "/hostedzone/")}, nil
-	}
-	name, _ := template.Text(props["HostedZoneName"])
-	out, err := awsx.Client(env.AWS, route53.NewFromConfig).ListHostedZonesByName(ctx, &route53.ListHostedZonesByNameInput{DNSName: &name})
-	if err != nil {
-		return nil, err
-	}
-	for _, zone := range out.HostedZones {
-		if strings.EqualFold(strings.TrimSuffix(aws.ToString(zone.Name), "."), strings.TrimSuffix(name, ".")) {
-			ids = append(ids, strings.TrimPrefix(aws.ToString(zone.Id), "/hostedzone/"))
-		}
-	}
-	return ids, nil
 }

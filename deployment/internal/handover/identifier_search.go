@@ -5,12 +5,17 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/scheduler"
 
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/template"
 )
+
+// This file asks AWS for the parts of an identifier that neither a physical ID nor a template holds.
 
 // unambiguous keeps what a search found only if it is one thing, since an import has no template to choose by.
 func unambiguous(found []string, err error) ([]string, error) {
@@ -67,4 +72,57 @@ func schedulesNamed(ctx context.Context, env provider.Env, name string) (found [
 		}
 	}
 	return found, nil
+}
+
+func addressIdentifier(ctx context.Context, env provider.Env, ip string) (found []string, err error) {
+	out, err := awsx.Client(env.AWS, ec2.NewFromConfig).DescribeAddresses(ctx,
+		&ec2.DescribeAddressesInput{Filters: []ec2types.Filter{{Name: aws.String("public-ip"), Values: []string{ip}}}})
+	if err != nil {
+		return nil, err
+	}
+	for _, address := range out.Addresses {
+		if aws.ToString(address.PublicIp) == ip {
+			found = append(found, ip+"|"+aws.ToString(address.AllocationId))
+		}
+	}
+	return found, nil
+}
+
+// groupIdentifier finds a group of the default VPC, which CloudFormation knows by its name.
+func groupIdentifier(ctx context.Context, env provider.Env, name string) (found []string, err error) {
+	out, err := awsx.Client(env.AWS, ec2.NewFromConfig).DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{GroupNames: []string{name}})
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range out.SecurityGroups {
+		if aws.ToString(group.GroupName) == name {
+			found = append(found, aws.ToString(group.GroupId))
+		}
+	}
+	return found, nil
+}
+
+// hostedZones returns the zone that a record or a group of records names, by its ID or by its name.
+func hostedZones(ctx context.Context, env provider.Env, props provider.Props) (ids []string, err error) {
+	namesZone := props["HostedZoneId"] != nil || props["HostedZoneName"] != nil
+	if members, _ := props["RecordSets"].([]any); !namesZone && len(members) > 0 {
+		props, _ = members[0].(map[string]any)
+	}
+	if id, given := template.Text(props["HostedZoneId"]); given {
+		return []string{strings.TrimPrefix(id, "/hostedzone/")}, nil
+	}
+	name := textOf(props, "HostedZoneName")
+	if name == "" {
+		return nil, nil
+	}
+	out, err := awsx.Client(env.AWS, route53.NewFromConfig).ListHostedZonesByName(ctx, &route53.ListHostedZonesByNameInput{DNSName: &name})
+	if err != nil {
+		return nil, err
+	}
+	for _, zone := range out.HostedZones {
+		if plainName(aws.ToString(zone.Name)) == plainName(name) {
+			ids = append(ids, strings.TrimPrefix(aws.ToString(zone.Id), "/hostedzone/"))
+		}
+	}
+	return ids, nil
 }

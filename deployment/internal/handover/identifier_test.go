@@ -48,11 +48,12 @@ func TestIdentifiersOfRecordedResources(t *testing.T) {
 		if arn := strings.Split(want, ":"); len(arn) > 5 {
 			env = provider.Env{Partition: arn[1], Region: arn[3], Account: arn[4]}
 		}
-		got := derivedIdentifiers(env, read.Type, read.PhysicalID, func(name string) string {
-			text, _ := template.Text(read.Declared[name])
-			return text
-		})
-		if total++; !slices.Contains(got, want) {
+		got, err := Identifiers(t.Context(), env, read.Type, read.PhysicalID, read.Declared)
+		if err != nil {
+			t.Fatal(err)
+		}
+		total++
+		if !slices.Contains(got, want) {
 			missed = append(missed, read.Type)
 			t.Logf("%s: %q, but not %s", read.Type, got, want)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -101,16 +100,19 @@ type surveyor struct {
 	findings Findings
 }
 
-func (s *surveyor) obstacle(format string, args ...any) {
+// note changes the findings. It is safe for concurrent use.
+func (s *surveyor) note(change func(*Findings)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.findings.Obstacles = append(s.findings.Obstacles, fmt.Sprintf(format, args...))
+	change(&s.findings)
+}
+
+func (s *surveyor) obstacle(format string, args ...any) {
+	s.note(func(f *Findings) { f.Obstacles = append(f.Obstacles, fmt.Sprintf(format, args...)) })
 }
 
 func (s *surveyor) warn(format string, args ...any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.findings.Warnings = append(s.findings.Warnings, fmt.Sprintf(format, args...))
+	s.note(func(f *Findings) { f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...)) })
 }
 
 // Run lists every obstacle at once. Its error is only that of ctx.
@@ -161,8 +163,9 @@ func (s *surveyor) outside() loader.Outside {
 	outside.Answer = func(ctx context.Context, q state.Question) (any, error) {
 		value, err := current(ctx, q)
 		text, _ := value.(string)
-		if then, ok := used[q.Name]; ok && q.Kind == state.AskSSM && mangle(text) != then {
-			return then, nil
+		deployed, isUsed := used[q.Name]
+		if isUsed && q.Kind == state.AskSSM && mangle(text) != deployed {
+			return deployed, nil
 		}
 		return value, err
 	}
@@ -180,7 +183,8 @@ func (s *surveyor) rootInputs() loader.Inputs {
 	}
 	declared, _ := template.DecodeUnexpanded(s.template(state.Root))
 	for _, p := range root.Description.Parameters {
-		name, shown := aws.ToString(p.ParameterKey), aws.ToString(p.ParameterValue)
+		name := aws.ToString(p.ParameterKey)
+		shown := aws.ToString(p.ParameterValue)
 		given, isGiven := s.survey.Supplied.Parameters[name]
 		switch parameter := declared.Parameter(name); {
 		case parameter == nil: // It is the CDK's check of its bootstrap.
@@ -191,6 +195,14 @@ func (s *surveyor) rootInputs() loader.Inputs {
 			s.obstacle("CloudFormation does not show the NoEcho parameter %[1]s: give the value that is deployed, with --parameters %[1]s=VALUE or in a --parameters-file", name)
 		default:
 			in.Parameters[name] = s.survey.Texts.text(name, shown)
+			if isGiven {
+				s.warn("the parameter %s is deployed with another value than was given, and adopt records the deployed one", name)
+			}
+		}
+	}
+	for name := range s.survey.Supplied.Parameters {
+		if declared.Parameter(name) == nil {
+			s.warn("a value was given for the parameter %s, which the deployed stack does not have", name)
 		}
 	}
 	return in
@@ -201,81 +213,6 @@ func (s *surveyor) template(path state.Path) *template.Node {
 	root := s.survey.Texts.restore(s.tree[path].Template)
 	cdkbootstrap.DropCheck(root)
 	return root
-}
-
-func (s *surveyor) checkStacks() {
-	root := s.tree[state.Root]
-	switch {
-	case root.Description.ParentId != nil:
-		s.obstacle("%s is nested in %s: adopt that stack, which takes this one along", root.name(), aws.ToString(root.Description.RootId))
-	case strings.HasPrefix(root.name(), "StackSet-"), strings.HasPrefix(root.name(), "unfold-bridge"):
-		s.obstacle("%s belongs to a stack set, or to a resource of another stack", root.name())
-	case aws.ToBool(root.Description.EnableTerminationProtection):
-		s.obstacle("%[1]s has termination protection: turn it off with `aws cloudformation update-termination-protection --stack-name %[1]s --no-enable-termination-protection`", root.name())
-	}
-	for _, stack := range s.tree {
-		if !stack.atRest() {
-			s.obstacle("%s is %s: let it finish, or mend it with CloudFormation, first", stack.name(), stack.Description.StackStatus)
-		}
-	}
-}
-
-func (s *surveyor) checkExports(ctx context.Context) {
-	var exports []string
-	for _, stack := range s.tree {
-		for _, output := range stack.Description.Outputs {
-			if output.ExportName != nil {
-				exports = append(exports, *output.ExportName)
-			}
-		}
-	}
-	own := s.tree.Names()
-	parallel.Limited(4, exports, func(export string) error {
-		importers, err := s.survey.Service.importers(ctx, export)
-		if err != nil {
-			s.obstacle("cannot tell whether the export %s is in use: %s", export, awsx.Explain(err))
-		}
-		for _, importer := range slices.DeleteFunc(importers, func(name string) bool { return slices.Contains(own, name) }) {
-			if !slices.Contains(s.survey.AlsoAdopted, importer) {
-				s.obstacle("the CloudFormation stack %s imports the export %s: adopt that stack first, or in the same run", importer, export)
-			}
-			s.mu.Lock()
-			s.findings.Importers = append(s.findings.Importers, importer)
-			s.mu.Unlock()
-		}
-		return nil
-	})
-}
-
-// checkParameterStore finds the SSM-backed parameters that have a new value, which any update of the stack would apply.
-func (s *surveyor) checkParameterStore(ctx context.Context) {
-	for _, path := range s.tree.paths() {
-		declared := s.template(path).Get("Parameters")
-		for _, p := range s.tree[path].Description.Parameters {
-			if p.ResolvedValue == nil || *p.ResolvedValue == hiddenValue || declared.Get(aws.ToString(p.ParameterKey)) == nil {
-				continue
-			}
-			name := aws.ToString(p.ParameterValue)
-			if now, err := s.survey.Providers.Account.Parameter(ctx, name); err != nil {
-				s.obstacle("the parameter %s of %s cannot be read again: %s", *p.ParameterKey, s.tree[path].name(), awsx.Explain(err))
-			} else if mangle(now) != *p.ResolvedValue {
-				s.obstacle("the SSM parameter %s has changed since %s was deployed, and retaining its resources would apply that: deploy it with CloudFormation first",
-					name, s.tree[path].name())
-			}
-		}
-	}
-}
-
-// checkSupplied refuses a value that was given for nothing, since it would be ignored.
-func (s *surveyor) checkSupplied() {
-	supplied := s.survey.Supplied
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(supplied.Attributes)), slices.Collect(maps.Keys(supplied.Identifiers))) {
-		name, _, _ := strings.Cut(key, ".")
-		address := state.ParseAddress(name)
-		if stack := s.tree[address.Stack]; stack == nil || stack.Resources[address.LogicalID].Type == "" {
-			s.obstacle("a value was given for %s, but the stack has no resource %s", key, name)
-		}
-	}
 }
 
 // stack surveys one stack and those nested in it. It returns its outputs, or nil if it met an obstacle.
@@ -300,8 +237,6 @@ func (s *surveyor) stack(ctx context.Context, in loader.Inputs) map[string]state
 		return nil
 	}
 	frame := loaded.Frame(outputs)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.findings.Record.Frames[in.Path] = frame
+	s.note(func(f *Findings) { f.Record.Frames[in.Path] = frame })
 	return frame.Outputs
 }

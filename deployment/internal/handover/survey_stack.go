@@ -1,26 +1,17 @@
 package handover
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/unfold/unfold/analyzer"
-	"github.com/unfold/unfold/deployment/internal/calls"
-	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
-
-// frozenTier serves the adopted resources that only CloudFormation could manage.
-const frozenTier = "frozen"
 
 // stackSurvey surveys the resources of one stack, in waves: each reads all whose properties are known by then.
 type stackSurvey struct {
@@ -48,7 +39,8 @@ func (s *stackSurvey) address(id string) state.Address {
 // run returns the stack's outputs, or nil if it met an obstacle.
 func (s *stackSurvey) run(ctx context.Context) []template.Output {
 	whole := s.compareWithTemplate()
-	for ctx.Err() == nil && (s.wave(ctx) || s.recoverAttributes(ctx)) {
+	for progressed := true; progressed && ctx.Err() == nil; {
+		progressed = s.wave(ctx) || s.recoverAttributes(ctx)
 	}
 	var lost []attribute
 	for _, id := range s.pending {
@@ -64,11 +56,10 @@ func (s *stackSurvey) run(ctx context.Context) []template.Output {
 		s.surveyor.obstacle("the value of %[1]s cannot be read back, and no output or other resource shows it: give it with --attribute %[1]s=VALUE", name)
 	}
 
-	s.surveyor.mu.Lock()
-	s.surveyor.findings.Record.Apply(state.Entry{Put: slices.Collect(maps.Values(s.found))})
-	s.surveyor.mu.Unlock()
-	unknown := slices.ContainsFunc(outputs, func(o template.Output) bool { return template.HasUnknown(o.Value) })
-	if !whole || err != nil || unknown || len(s.found) < len(s.live.Resources) {
+	s.surveyor.note(func(f *Findings) { f.Record.Apply(state.Entry{Put: slices.Collect(maps.Values(s.found))}) })
+	hasAllResources := whole && len(s.found) == len(s.live.Resources)
+	hasAllOutputs := err == nil && !slices.ContainsFunc(outputs, func(o template.Output) bool { return template.HasUnknown(o.Value) })
+	if !hasAllResources || !hasAllOutputs {
 		return nil
 	}
 	return s.asDeployed(outputs)
@@ -157,133 +148,14 @@ func (s *stackSurvey) wave(ctx context.Context) bool {
 	return len(ready) > 0
 }
 
-// resource returns a resource as state is to hold it. It returns neither that nor an error for a nested stack that met an obstacle.
-func (s *stackSurvey) resource(ctx context.Context, step *analyzer.Step) (*state.Resource, error) {
-	physicalID := s.live.Resources[step.Address.LogicalID].PhysicalID
-	res := &state.Resource{
-		Token: state.NewToken(), Address: step.Address, Type: step.Type, Phase: state.Live, Adopted: true, ID: physicalID, Ref: physicalID,
-		Config: s.loaded.Config(step), Attributes: map[string]any{},
-		DependsOn: step.DependsOn, DeletionPolicy: step.DeletionPolicy, UpdateReplacePolicy: step.UpdateReplacePolicy, UpdatePolicy: step.UpdatePolicy,
-	}
-	if step.Type == analyzer.NestedStack {
-		return s.nested(ctx, step, res)
-	}
-	s.surveyor.reading <- struct{}{}
-	defer func() { <-s.surveyor.reading }()
-	server, err := s.surveyor.survey.Providers.Servers(ctx).For(step.Type, step.Properties, nil)
-	if err != nil {
-		return nil, err
-	}
-	res.Tier = server.Tier
-	if res.Tier == string(provider.Bridge) {
-		res.Tier = frozenTier
-		s.surveyor.warn("%s (%s) is of a type that only CloudFormation can manage: once it is adopted, unfold can neither update nor delete it", res.Address, res.Type)
-	}
-	if !server.Taggable || res.Tier == frozenTier {
-		res.Tags = nil
-	}
-	if res, err = s.read(ctx, res); err != nil {
-		return nil, err
-	}
-	for key, value := range s.surveyor.survey.Supplied.Attributes {
-		if name, ours := strings.CutPrefix(key, res.Address.String()+"."); ours {
-			res.Attributes[name] = value
-		}
-	}
-	if other, stack := calls.Holder(s.surveyor.survey.Others, s.surveyor.identity.Name, res); other != nil {
-		return nil, fmt.Errorf("it already belongs to %s as %s", stack, other.Address)
-	}
-	return res, s.checkMark(ctx, res)
-}
-
-// checkMark notes a resource whose owner tag is from an earlier life. Even where no one else could
-// have its ID, a refresh would take that tag for another stack's, and make the resource again.
-func (s *stackSurvey) checkMark(ctx context.Context, res *state.Resource) error {
-	providers := s.surveyor.survey.Providers
-	if !hasIdentifier(res) {
-		return nil
-	}
-	whose, err := providers.Whose(ctx, s.surveyor.identity, res)
-	if whose == provider.Foreign {
-		s.surveyor.mu.Lock()
-		defer s.surveyor.mu.Unlock()
-		s.surveyor.findings.stale = append(s.surveyor.findings.stale, res)
-	}
-	return err
-}
-
-func (s *stackSurvey) nested(ctx context.Context, step *analyzer.Step, res *state.Resource) (*state.Resource, error) {
-	if s.surveyor.tree[step.Address.Child()] == nil {
-		return nil, errors.New("CloudFormation no longer has this nested stack")
-	}
-	in, err := loader.NestedInputs(s.loaded, step)
-	if err != nil {
-		return nil, err
-	}
-	outputs := s.surveyor.stack(ctx, in)
-	if outputs == nil {
-		return nil, nil
-	}
-	server := analyzer.NestedServer()
-	if res.Tier = server.Tier; !server.Taggable {
-		res.Tags = nil
-	}
-	for name, output := range outputs {
-		res.Attributes["Outputs."+name] = output.Value
-	}
-	return res, nil
-}
-
-// read finds the resource's identifier, and its attributes. Its Ref stays the physical ID, which its dependents were given.
-func (s *stackSurvey) read(ctx context.Context, res *state.Resource) (*state.Resource, error) {
-	providers := s.surveyor.survey.Providers
-	candidates := []string{res.Ref}
-	var err error
-	if given := s.surveyor.survey.Supplied.Identifiers[res.Address.String()]; given != "" {
-		candidates = []string{given}
-	} else if hasIdentifier(res) {
-		candidates, err = Identifiers(ctx, providers.Env, res.Type, res.Ref, res.Properties)
-	}
-	for _, id := range candidates {
-		candidate := *res
-		candidate.ID = id
-		call, failed := providers.Prepare(ctx, s.surveyor.identity, &candidate, calls.SecretsIfReadable)
-		if failed != nil {
-			return nil, failed
-		}
-		result, failed := call.Provider.Read(ctx, call.Request)
-		if failed == nil {
-			read := call.WithResult(&candidate, result)
-			read.ID = cmp.Or(read.ID, id)
-			read.Ref = res.Ref
-			read.Attributes = maps.Clone(read.Attributes)
-			if read.Attributes == nil {
-				read.Attributes = map[string]any{}
-			}
-			return read, nil
-		}
-		if awsx.Denied(failed) || awsx.Passing(failed) {
-			return nil, failed
-		}
-		if !errors.Is(failed, provider.ErrNotFound) { // A wrong guess may be malformed.
-			err = cmp.Or(err, failed)
-		}
-	}
-	return nil, fmt.Errorf("%w. Its physical ID is %s: if it exists, give its Cloud Control identifier with --identifier %s=ID, and if not, remove it from the stack",
-		cmp.Or(err, provider.ErrNotFound), res.Ref, res.Address)
-}
-
-// hasIdentifier reports whether AWS knows a resource by anything but its physical ID.
-func hasIdentifier(res *state.Resource) bool {
-	return !analyzer.IsCustom(res.Type) && res.Tier != frozenTier && !strings.HasPrefix(res.Type, "AWS::CloudFormation::WaitCondition")
-}
-
 // asDeployed gives each output the value that CloudFormation has, which is what its importers have too.
 func (s *stackSurvey) asDeployed(outputs []template.Output) []template.Output {
 	deployed := s.live.outputs()
 	for i, output := range outputs {
 		ours, _ := output.Value.(string)
-		if theirs, has := deployed[output.Name]; has && mangle(ours) != theirs && theirs != hiddenValue && theirs != hiddenValue+"*" {
+		theirs, has := deployed[output.Name]
+		isMasked := theirs == hiddenValue || theirs == hiddenValue+"*"
+		if has && !isMasked && mangle(ours) != theirs {
 			s.surveyor.warn("unfold resolves the output %s of %s to another value than CloudFormation has, so the first deploy will change it", output.Name, s.live.name())
 			outputs[i].Value = theirs
 		}

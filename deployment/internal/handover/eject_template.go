@@ -1,0 +1,104 @@
+package handover
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
+)
+
+// unfinishedMark is a member of Metadata that shows a template to be a step of an ejection.
+const unfinishedMark = "UnfoldEjection"
+
+// retainingTemplate is the whole template with every resource retained. A rollback of the update
+// that adds the policies would otherwise delete them, although they were in force before.
+func (e *Ejection) retainingTemplate() *template.Node {
+	root := e.stack.Root.Clone()
+	for _, r := range root.Get("Resources").Members() {
+		r.Value.Set("DeletionPolicy", template.NewString(template.PolicyRetain))
+	}
+	if !root.Get("Metadata").Is(template.Map) {
+		root.Set("Metadata", template.NewMap())
+	}
+	root.Get("Metadata").Set(unfinishedMark, template.NewString("unfinished"))
+	return root
+}
+
+// importTemplate holds only what is imported, since an import may do nothing else. Values of the other resources are written out.
+func (e *Ejection) importTemplate() *template.Node {
+	root := e.retainingTemplate()
+	root.Delete("Outputs")
+	resources := root.Get("Resources")
+	leftOut := func(id string) bool { return e.stack.Scope.Template().Resource(id) != nil && e.fate(id) != Imported }
+	resources.Fields = slices.DeleteFunc(resources.Fields, func(f template.Field) bool { return leftOut(f.Key) })
+	recorded := func(id, attribute string) *template.Node {
+		if res := e.live(id); res != nil && !isSecret(res, attribute) {
+			if value, err := analyzer.ValueOf(res, attribute); err == nil {
+				return template.FromValue(value)
+			}
+		}
+		return template.NewString("") // The reference is in a branch that is not taken.
+	}
+	for _, r := range resources.Fields {
+		dependsOn := slices.DeleteFunc(slices.Clone(e.stack.Scope.Template().Resource(r.Key).DependsOn), leftOut)
+		r.Value.Delete("DependsOn")
+		if len(dependsOn) > 0 {
+			r.Value.Set("DependsOn", template.FromValue(dependsOn))
+		}
+		r.Value.Walk(func(n *template.Node) bool {
+			writeOut(n, leftOut, recorded)
+			return true
+		})
+	}
+	return root
+}
+
+// writeOut replaces what one function reads of the resources that are left out by their values.
+func writeOut(n *template.Node, leftOut func(id string) bool, value func(id, attribute string) *template.Node) {
+	switch function, arg := n.Call(); function {
+	case "Ref":
+		if leftOut(arg.Text) {
+			*n = *value(arg.Text, "")
+		}
+	case "Fn::GetAtt":
+		id, attribute, _ := strings.Cut(arg.Text, ".")
+		if len(arg.Items) == 2 {
+			id = arg.Items[0].Text
+			attribute = arg.Items[1].Text
+		}
+		if leftOut(id) {
+			*n = *value(id, attribute)
+		}
+	case "Fn::Sub":
+		var own *template.Node
+		if len(arg.Items) == 2 {
+			own = arg.Items[1]
+		}
+		if len(arg.Items) > 0 {
+			arg = arg.Items[0]
+		}
+		parts := template.ParseSub(arg.Text)
+		for i, part := range parts {
+			id, attribute, _ := strings.Cut(part.Text, ".")
+			namesResource := part.Variable && own.Get(part.Text) == nil
+			if namesResource && leftOut(id) {
+				parts[i] = template.SubPart{Text: value(id, attribute).Text}
+				arg.Text = template.FormatSub(parts)
+			}
+		}
+	}
+}
+
+func (e *Ejection) parameters() (list []types.Parameter) {
+	values := e.record.Frames[state.Root].Parameters
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, types.Parameter{ParameterKey: aws.String(name), ParameterValue: aws.String(values[name])})
+	}
+	return list
+}
