@@ -102,6 +102,11 @@ func (k *packager) template(ctx context.Context, path string, parameters paramet
 		f.prepared.Warnings = append(f.prepared.Warnings, f.faults...)
 		return f.prepared, nil
 	}
+	if f.faults.HasErrors() { // What the parser read past may be the cause, and the template will get no further.
+		for _, warning := range root.Warnings() {
+			k.stack.Packaging.Events.Warnf(k.stack.Name, "%s: %s", warning.Pos, warning.Message)
+		}
+	}
 	return f.prepared, cmp.Or(f.values.err, f.faults.Err())
 }
 

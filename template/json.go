@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // jsonParser is our own because encoding/json keeps neither positions nor duplicate keys.
@@ -54,6 +56,9 @@ func (p *jsonParser) expected(what string) error {
 		found = p.origin.quote(fmt.Sprintf("%q", r), "something else")
 		if (r == '}' || r == ']') && strings.HasSuffix(strings.TrimSpace(p.text[:p.at]), ",") {
 			found += "; remove the comma before it"
+		}
+		if textfile.HasNoBreak(string(r)) {
+			found = "a no-break space; type an ordinary one"
 		}
 	}
 	return errorAt(p.here(), "Template format error: JSON not well-formed: expected %s but found %s", what, found)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/internal/lazyregexp"
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // ParameterFile is the content of a file of parameter values.
@@ -107,10 +108,13 @@ func (r *parameterReader) assignmentLines(text string) *Node {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		if len(list.Items) == 0 && !assignment().MatchString(line) {
+		if len(list.Items) == 0 && !assignment().MatchString(textfile.WithOrdinarySpaces(line)) {
 			return nil
 		}
 		pos := Pos{r.origin.file, number, 1}
+		if textfile.NoBreakInPairs(line) {
+			r.diags.Errorf(pos, "%s, or put the value in quotes if it is meant", textfile.NoBreakAdvice)
+		}
 		for _, one := range r.splitLine(line, pos) {
 			list.Items = append(list.Items, NewString(one).At(pos))
 		}

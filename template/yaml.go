@@ -3,7 +3,6 @@ package template
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/unfold/unfold/internal/lazyregexp"
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // maxAliasNodes bounds what aliases may add to a file, with MaxBytes of text.
@@ -110,19 +110,14 @@ func yamlError(o origin, text string, err error) error {
 	}
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; number == pos.Line {
-			indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-			pos.Col += len(indent)
-			if strings.Contains(indent, "\t") {
-				reason += " (YAML is indented with spaces, not tabs)"
-			} else if strings.HasPrefix(line, "```") {
-				reason += " (remove the Markdown fence)"
-			}
+		number++
+		if number == pos.Line {
+			pos.Col += len(line) - len(strings.TrimLeft(line, " \t"))
 			break
 		}
 	}
-	if before, _, found := strings.Cut(text, ":\u00A0"); found {
-		reason += fmt.Sprintf(" (line %d has a no-break space after a colon)", 1+strings.Count(before, "\n"))
+	if slip := textfile.YAMLSlip(text, pos.Line); slip != "" {
+		reason += " (" + slip + ")"
 	}
 	return errorAt(pos, "Template format error: YAML not well-formed: %s", reason)
 }
@@ -161,6 +156,7 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	if depth > MaxDepth || (depth == MaxDepth && y.Tag == "!GetAtt") {
 		return nil, tooDeep(n.Pos)
 	}
+	c.checkSpaces(y)
 	var err error
 	switch {
 	case y.Kind == yaml.MappingNode:
@@ -185,6 +181,13 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 		n = longForm(y.Tag[1:], n)
 	}
 	return n, err
+}
+
+// checkSpaces warns of a no-break space that has become part of an unquoted key or value.
+func (c *yamlConverter) checkSpaces(y *yaml.Node) {
+	if isUnquoted := y.Style&^yaml.TaggedStyle == 0; isUnquoted && textfile.NoBreakInYAML(y.Value) {
+		c.warnings.Warnf(c.pos(y), "%s, or put the text in quotes if it is meant", textfile.NoBreakAdvice)
+	}
 }
 
 // typeScalar types an unquoted scalar from its text. Only what JSON calls a
@@ -233,6 +236,7 @@ func (c *yamlConverter) fields(y *yaml.Node, depth int) ([]Field, error) {
 		if key.Kind != yaml.ScalarNode || callsFunction {
 			return nil, errorAt(c.pos(pair[0]), "Template format error: map keys must be strings; quote a value that starts with {{")
 		}
+		c.checkSpaces(key)
 		value, err := c.convert(pair[1], depth+1)
 		if err != nil {
 			return nil, err

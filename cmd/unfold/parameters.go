@@ -14,6 +14,7 @@ import (
 	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/internal/suggest"
+	"github.com/unfold/unfold/internal/textfile"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
 	"github.com/unfold/unfold/template"
@@ -38,7 +39,7 @@ var anotherPair = lazyregexp.New(`\s[A-Za-z][\w:./@+-]*=`)
 func (p *program) pairsOfOne(c *cli.Context, flag string) (map[string]string, error) {
 	values, err := pairs(c, flag)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if anotherPair().MatchString(values[key]) {
+		if anotherPair().MatchString(textfile.WithOrdinarySpaces(values[key])) {
 			p.events.Warnf("", "--%s: all that follows %s= is one value, though it looks like several KEY=VALUE; to give several, repeat --%[1]s for each", flag, key)
 		}
 	}

@@ -74,13 +74,18 @@ func (l *Loader) nestedSource(ctx context.Context, parent *Stack, in Inputs) (*s
 }
 
 func (l *Loader) load(ctx context.Context, source *synthesis.Prepared, in Inputs) (*Stack, error) {
+	var faults template.Diagnostics
 	stack, err := l.Expand(ctx, source, in)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		faults = l.check(ctx, stack)
+		err = faults.Err()
 	}
-	faults := l.check(ctx, stack)
-	if faults.HasErrors() {
-		return nil, faults.Err()
+	if err != nil {
+		// What the parser read past, such as a duplicate key, is often the cause.
+		for _, warning := range source.Root.Warnings() {
+			l.opts.Warn(warning)
+		}
+		return nil, err
 	}
 	for _, warning := range faults {
 		l.opts.Warn(warning)

@@ -28,6 +28,7 @@ func (l *Loader) Validate(ctx context.Context, source *synthesis.Prepared, in In
 	into.Faults = append(into.Faults, source.Warnings...)
 	stack, err := l.Expand(ctx, source, in)
 	if err != nil && stack.Skipped == nil {
+		into.Faults = append(into.Faults, source.Root.Warnings()...)
 		return err
 	}
 	if stack.Skipped != nil {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // readDocument reads a TOML or YAML file whose top level is a table.
@@ -38,11 +40,7 @@ func readValue(path string) (any, error) {
 			err = withCause(err, text, len(text)-len(lines[len(lines)-1])+column-1)
 		}
 	case ".yaml", ".yml", ".json":
-		var root yaml.Node
-		if err = yaml.Unmarshal(text, &root); err == nil && root.Kind != 0 {
-			keepSpelling(&root)
-			err = root.Decode(&value)
-		}
+		value, err = decodeYAML(text)
 	default:
 		err = errors.New("its name must end in .toml, .yaml or .yml")
 	}
@@ -52,14 +50,41 @@ func readValue(path string) (any, error) {
 	return scalarsAsText(value), nil
 }
 
+func decodeYAML(text []byte) (value any, err error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal(text, &root); err != nil {
+		line := 1
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &line) // The library names no line if it is the first.
+		if slip := textfile.YAMLSlip(string(text), line); slip != "" {
+			return nil, fmt.Errorf("%w (%s)", err, slip)
+		}
+		return nil, err
+	}
+	if root.Kind == 0 {
+		return nil, nil
+	}
+	if err := keepSpelling(&root); err != nil {
+		return nil, err
+	}
+	err = root.Decode(&value)
+	return value, err
+}
+
 // keepSpelling makes YAML's scalars strings, so that 1.10 and 012345678901 stay as they were written.
-func keepSpelling(n *yaml.Node) {
+// It refuses one that has taken in a no-break space.
+func keepSpelling(n *yaml.Node) error {
+	if n.Style == 0 && textfile.NoBreakInYAML(n.Value) {
+		return fmt.Errorf("line %d: %s", n.Line, textfile.NoBreakAdvice)
+	}
 	if n.Kind == yaml.ScalarNode && n.Tag != "!!merge" && n.Tag != "!!null" {
 		n.Tag = "!!str"
 	}
 	for _, child := range n.Content {
-		keepSpelling(child)
+		if err := keepSpelling(child); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func scalarsAsText(value any) any {

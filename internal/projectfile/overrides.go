@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/internal/lazyregexp"
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // maxIncludes stops files of overrides that name each other.
@@ -104,6 +105,9 @@ var (
 )
 
 func addPairs(line string, values map[string]string) error {
+	if textfile.NoBreakInPairs(line) {
+		return errors.New(textfile.NoBreakAdvice + ", or put the value in double quotes if it is meant")
+	}
 	last := ""
 	for line = strings.TrimSpace(line); line != ""; {
 		match := pair().FindStringSubmatch(line)

@@ -74,12 +74,15 @@ func DecodeJSON(path string, data []byte, into any) error {
 func withCause(err error, text []byte, offset int) error {
 	offset = max(0, min(offset, len(text)))
 	rest := string(text[offset:])
+	first, _ := utf8.DecodeRuneInString(rest)
 	afterComma := bytes.HasSuffix(bytes.TrimSpace(text[:offset]), []byte(","))
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
 		return errors.New("the file is empty")
-	case strings.HasPrefix(rest, "\u00a0"):
-		return errors.New("this is a no-break space; type an ordinary one")
+	case textfile.HasNoBreak(string(first)):
+		return errors.New(textfile.NoBreakAdvice)
+	case textfile.IsFence(rest):
+		return errors.New(textfile.FenceAdvice)
 	case strings.HasPrefix(rest, "\r") && !strings.HasPrefix(rest, "\r\n"):
 		return errors.New("the line ends in a carriage return alone; save the file with LF or CRLF")
 	case strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*"):
