@@ -117,7 +117,8 @@ func (p platform) build(version string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "unfold")
-	if _, err := p.goTool("build", "-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", path, command); err != nil {
+	// The tag leaves out a Markdown library, which unfold never calls and which compiles patterns at every start.
+	if _, err := p.goTool("build", "-trimpath", "-tags", "urfave_cli_no_docs", "-ldflags", "-s -w -X main.version="+version, "-o", path, command); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
