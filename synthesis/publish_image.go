@@ -16,7 +16,6 @@ import (
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/subprocess"
-	"github.com/unfold/unfold/synthesis/internal/role"
 )
 
 type repositoryKey string
@@ -91,28 +90,6 @@ func findDocker() (string, error) {
 
 func runProgram(ctx context.Context, args ...string) (string, error) {
 	return subprocess.Command{Args: args}.Run(ctx)
-}
-
-// CheckDocker returns an *InputError if Docker is missing and the stack, as it was last prepared,
-// has an image that is still to be pushed. With Docker at hand it makes no call.
-func (s *Stack) CheckDocker(ctx context.Context, session *awsx.Session) error {
-	for _, a := range s.latestAssets() {
-		if !a.image || a.noRegistry {
-			continue
-		}
-		_, missing := findDocker()
-		if missing == nil {
-			return nil
-		}
-		assumed, err := role.Assume(ctx, session.InRegion(a.region), nil, a.role, a.roleOptions)
-		if err != nil {
-			return err
-		}
-		if err := a.findImage(ctx, awsx.Client(assumed, ecr.NewFromConfig)); awsx.Is(err, "ImageNotFoundException", "RepositoryNotFoundException") {
-			return inputErrorf("%s cannot publish %s: %w", s.Name, a.label, missing)
-		}
-	}
-	return nil
 }
 
 // build leaves a local image with the given name.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/projectfile"
 	"github.com/unfold/unfold/internal/view"
@@ -46,7 +47,7 @@ func (a *approval) planned(ctx context.Context, reports []*deployment.Report) er
 		changes = true
 		session, err := a.deployer.Session(stack.Account)
 		if err == nil {
-			err = stack.CheckDocker(ctx, session.InRegion(r.Region))
+			err = stack.CheckAssets(ctx, session.InRegion(r.Region), deployedAssets(r.Plan))
 		}
 		if err != nil {
 			return err
@@ -60,11 +61,32 @@ func (a *approval) planned(ctx context.Context, reports []*deployment.Report) er
 	return err
 }
 
+// deployedAssets returns the hashes of the assets that a plan's resources use already.
+func deployedAssets(plan *analyzer.Plan) (hashes []string) {
+	for step := range plan.All() {
+		if step.Prior != nil {
+			hashes = append(hashes, step.Prior.Assets...)
+		}
+	}
+	return hashes
+}
+
 func (a *approval) confirm(_ context.Context, reports []*deployment.Report) error {
-	if a.level == projectfile.Never || a.flags.Bool("yes") || slices.Equal(reports, a.approved) {
+	p := a.program
+	// A project's setting was written for another tool and long before this plan, so it cannot consent to the loss of data.
+	waived := a.level == projectfile.Never && (!p.fromProject["require-approval"] || !destroysData(reports))
+	if waived || a.flags.Bool("yes") || slices.Equal(reports, a.approved) {
 		return nil
 	}
-	p := a.program
 	shown := p.describe(a.flags, a.deployer, reports)
 	return p.confirm(a.flags, "this deploy of "+placesOf(reports)+" "+view.Risks(shown), func() { p.log.Plan(shown) })
+}
+
+func destroysData(reports []*deployment.Report) bool {
+	for _, r := range reports {
+		if r.Plan != nil && slices.ContainsFunc(slices.Collect(r.Plan.All()), (*analyzer.Step).DestroysData) {
+			return true
+		}
+	}
+	return false
 }

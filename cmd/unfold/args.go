@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -75,6 +76,8 @@ func parseArgs(commands []*cli.Command, args []string) (*invocation, error) {
 		in.help = true
 	case in.command == nil && slices.Contains(words, "--version"):
 		in.version = true
+	case in.command == nil && slices.Contains(words, "--info"):
+		return in, usagef("unfold has no flag --info: %s", otherToolsFlag("info").advice)
 	default:
 		return in, usagef("a command is needed; see `%s --help`", in.name())
 	}
@@ -83,7 +86,8 @@ func parseArgs(commands []*cli.Command, args []string) (*invocation, error) {
 
 // findCommand takes the command's words out of args. Flags may stand before them.
 func (in *invocation) findCommand(commands []*cli.Command, args []string) (rest []string, err error) {
-	known := flagsByName(commands...)
+	all := commands
+	known := sync.OnceValue(func() map[string]cli.Flag { return flagsByName(all...) }) // Most command lines never need it.
 	afterParameter := false
 	for i := 0; i < len(args); i++ {
 		word := args[i]
@@ -93,7 +97,7 @@ func (in *invocation) findCommand(commands []*cli.Command, args []string) (rest 
 		if isFlag(word) {
 			name, _, hasValue := splitFlag(word)
 			rest = append(rest, word)
-			if (takesValue(known[name]) || otherToolsFlags[name].takesValue) && !hasValue && i+1 < len(args) {
+			if !hasValue && i+1 < len(args) && (takesValue(known()[name]) || otherToolsFlag(name).takesValue) {
 				i++
 				rest = append(rest, args[i])
 			}
@@ -170,7 +174,7 @@ func (in *invocation) readFlags(commands []*cli.Command, words []string) error {
 // readFlag reads one flag and its values, and returns the words that are left.
 func (in *invocation) readFlag(commands []*cli.Command, own map[string]cli.Flag, word string, words []string) ([]string, error) {
 	name, value, hasValue := splitFlag(word)
-	other := otherToolsFlags[name]
+	other := otherToolsFlag(name)
 	if own[name] == nil && other.means != "" {
 		if meant, _, _ := splitFlag(other.means); own[meant] != nil {
 			return in.readFlag(commands, own, other.means+strings.TrimPrefix(strings.TrimLeft(word, "-"), name), words)
@@ -269,7 +273,7 @@ func dashed(name string) string {
 // unknownFlag never repeats a flag's value, which might be a secret.
 func (in *invocation) unknownFlag(commands []*cli.Command, own map[string]cli.Flag, name string) error {
 	start := in.name() + " has no flag " + dashed(name)
-	if advice := otherToolsFlags[name].advice; advice != "" {
+	if advice := otherToolsFlag(name).advice; advice != "" {
 		return usagef("%s: %s", start, advice)
 	}
 	var owners []string

@@ -39,7 +39,7 @@ func (p *program) deployCommands() []*cli.Command {
 			planFlags(), flags(lockFlag(), boolFlag("fail", "exit with 5 if there are changes"), formatFlag("the `FORMAT`: text (the default) or markdown"))),
 		withAlias("delete", command("destroy", "[STACK…]", "delete stacks, from their state alone", "unfold destroy Api --yes", p.destroy,
 			sourceFlags(), selectionFlags(), flags(yesFlag(), switchFlag("force", "the same as --yes", "f"), dryRunFlag(), lockFlag(), concurrencyFlag()))),
-		command("rollback", "STACK", "return a partly applied stack to its last good state", "unfold rollback Api", p.rollback,
+		command("rollback", "[STACK]", "return a partly applied stack to its last good state", "unfold rollback Api", p.rollback,
 			sourceFlags(), flags(listFlag("skip", "give up restoring the resource at this `ADDRESS`, and record it as it is"), yesFlag(), lockFlag(), concurrencyFlag())),
 		command("expand", "[STACK]", "print the template with its macros expanded", "unfold expand -t template.yaml --format yaml", p.expand,
 			sourceFlags(), parameterFlags(), macroFlags(), pseudo, flags(noBuildFlag(), formatFlag("the `FORMAT`: json (the default) or yaml"),
@@ -63,9 +63,9 @@ func (p *program) deployCommands() []*cli.Command {
 				textFlag("status", "the `STATUS`: SUCCESS (the default) or FAILURE"), textFlag("reason", "why it failed, as `TEXT`"), textFlag("data", "`TEXT` for a wait condition's Data"))),
 		{Name: "state", Usage: "inspect and repair state", Description: "Example:\n\n  unfold state list", HideHelpCommand: true, OnUsageError: onUsageError, Subcommands: []*cli.Command{
 			onStack("list", "", "list the deployed stacks", "unfold state list --region eu-west-1", p.stateList),
-			onStack("show", "STACK[/NESTED]", "list a stack's resources", "unfold state show Api --json", p.stateShow),
-			onStack("outputs", "STACK[/NESTED] [OUTPUT]", "print a stack's outputs, or the value of one", "unfold state outputs Api Url", p.stateOutputs),
-			onStack("history", "STACK", "show how each run on a stack ended, or bring an earlier state back", "unfold state history Api", p.stateHistory,
+			onStack("show", "[STACK[/NESTED]]", "list a stack's resources", "unfold state show Api --json", p.stateShow),
+			onStack("outputs", "[STACK[/NESTED] [OUTPUT]]", "print a stack's outputs, or the value of one", "unfold state outputs Api Url", p.stateOutputs),
+			onStack("history", "[STACK]", "show how each run on a stack ended, or bring an earlier state back", "unfold state history Api", p.stateHistory,
 				flags(&cli.StringFlag{Name: "restore", Usage: "make this `VERSION` the current one; no resource changes"},
 					&cli.IntFlag{Name: "limit", Usage: "read the newest `N` versions of the state", Value: 20, EnvVars: variable("limit")}, yesFlag(), lockFlag())),
 			onStack("unlock", "STACK", "remove the lock of a run that has died", "unfold state unlock Api", p.stateUnlock, flags(yesFlag())),
@@ -91,7 +91,7 @@ func (p *program) loopCommands() []*cli.Command {
 	return []*cli.Command{
 		command("watch", "[STACK…]", "deploy on each change to the sources, and show the functions' logs", "unfold watch Api", p.watch,
 			deployFlags(), flags(boolFlag("no-logs", "do not show the functions' logs"))),
-		command("logs", "STACK [RESOURCE…]", "print the logs of a stack's functions and state machines", "unfold logs Api Worker --since 1h --follow", p.logs,
+		command("logs", "[STACK [RESOURCE…]]", "print the logs of a stack's functions and state machines", "unfold logs Api Worker --since 1h --follow", p.logs,
 			sourceFlags(), flags(
 				&cli.StringFlag{Name: "since", Usage: "start this `TIME` ago, such as 90s, 1h or 2d, or at a date and time (default: 10m)"},
 				switchFlag("follow", "go on printing entries as they arrive", "f"))),
@@ -109,7 +109,7 @@ func (p *program) loopCommands() []*cli.Command {
 func (p *program) moveCommands() []*cli.Command {
 	return []*cli.Command{
 		p.newCommand("drift", "[STACK…]", "compare state with the account", "unfold drift Api --fail", p.drift,
-			sourceFlags(), flags(boolFlag("all", "select every stack"), switchFlag("fail", "exit with 5 if anything has drifted"))),
+			sourceFlags(), flags(boolFlag("all", "select every stack"), boolFlag("fail", "exit with 5 if anything has drifted"))),
 		p.adoptCommand(),
 		p.ejectCommand(),
 		p.refactorCommand(),

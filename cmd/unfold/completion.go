@@ -12,6 +12,7 @@ func (p *program) completion(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err
 	}
+	c.App.Commands = p.commands() // The app was given only this one.
 	var script string
 	switch shell := c.Args().First(); shell {
 	case "bash":

@@ -14,8 +14,10 @@ import (
 )
 
 // chosenFor returns the chosen stack that a report is about, or nil.
-func (p *program) chosenFor(r *deployment.Report) *synthesis.Stack {
-	for _, s := range p.chosen {
+func (p *program) chosenFor(r *deployment.Report) *synthesis.Stack { return stackFor(p.chosen, r) }
+
+func stackFor(stacks []*synthesis.Stack, r *deployment.Report) *synthesis.Stack {
+	for _, s := range stacks {
 		if s.Name == r.Name && cmp.Or(s.Account, r.Account) == r.Account && cmp.Or(s.Region, r.Region) == r.Region {
 			return s
 		}
@@ -36,6 +38,9 @@ func (p *program) describe(c *cli.Context, d *deployment.Deployer, reports []*de
 		origin.ID = r.Name
 		stack := p.chosenFor(r)
 		if stack == nil {
+			if p.names != nil { // The command read the project only for its stacks' names.
+				origin.ID = cmp.Or(stackFor(p.names.Stacks, r), &synthesis.Stack{ID: r.Name}).ID
+			}
 			return origin
 		}
 		origin.ID = stack.ID

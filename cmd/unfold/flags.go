@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 )
@@ -47,7 +48,9 @@ func join(groups ...[]cli.Flag) []cli.Flag { return slices.Concat(groups...) }
 
 func flags(list ...cli.Flag) []cli.Flag { return list }
 
-func sourceFlags() []cli.Flag {
+// The commands share each group of flags, which is safe since a process runs one command.
+
+var sourceFlags = sync.OnceValue(func() []cli.Flag {
 	return flags(
 		textFlag("app", "an assembly's folder, or the `COMMAND` that runs the app (default: app in cdk.json)", "a"),
 		textFlag("template", "a CloudFormation or SAM template `FILE` (default: template.yaml, if there is no cdk.json)", "t"),
@@ -58,33 +61,33 @@ func sourceFlags() []cli.Flag {
 		textFlag("config-env", "read this `SECTION` of samconfig.toml (default: default)"),
 		textFlag("config-file", "read this `FILE` in place of samconfig.toml"),
 	)
-}
+})
 
-func selectionFlags() []cli.Flag {
+var selectionFlags = sync.OnceValue(func() []cli.Flag {
 	return flags(
 		boolFlag("all", "select every stack"),
 		boolFlag("exclusively", "leave out the stacks that the selected ones depend on", "e"),
 	)
-}
+})
 
-func parameterFlags() []cli.Flag {
+var parameterFlags = sync.OnceValue(func() []cli.Flag {
 	return flags(
 		listFlag("parameters", "a parameter, as `[STACK:]KEY=VALUE`"),
 		listFlag("parameters-file", "a `FILE` of parameters; later files and --parameters outrank it"),
 		listFlag("parameter-overrides", "parameters as the SAM CLI takes them: `KEY=VALUE…`"),
 	)
-}
+})
 
-func macroFlags() []cli.Flag {
+var macroFlags = sync.OnceValue(func() []cli.Flag {
 	return flags(
 		boolFlag("no-macro-cache", "expand afresh, and store nothing"),
 		timeFlag("macro-cache-ttl", "how long an expansion stays fresh; giving a `DURATION` has custom macros cached too", "24h"),
 		timeFlag("macro-timeout", "the longest `DURATION` of one expansion", "10m"),
 		boolFlag("local-expand-only", "expand macros here, with no CloudFormation call"),
 	)
-}
+})
 
-func planFlags() []cli.Flag {
+var planFlags = sync.OnceValue(func() []cli.Flag {
 	return join(sourceFlags(), selectionFlags(), parameterFlags(), macroFlags(), flags(
 		listFlag("tags", "a tag for every resource, as `KEY=VALUE`"),
 		boolFlag("no-previous-parameters", "give parameters that are not set their defaults, not their previous values"),
@@ -95,10 +98,10 @@ func planFlags() []cli.Flag {
 		boolFlag("ignore-update-policy", "update even where that skips an UpdatePolicy"),
 		noBuildFlag(), timingsFlag(),
 	))
-}
+})
 
 // deployFlags are those of the commands that apply a plan.
-func deployFlags() []cli.Flag {
+var deployFlags = sync.OnceValue(func() []cli.Flag {
 	return join(planFlags(), flags(yesFlag(), lockFlag(), concurrencyFlag(),
 		textFlag("require-approval", "the `LEVEL` of change to ask about: broadening (the default), any-change or never"),
 		listFlag("capabilities", "taken as the SAM CLI takes a `CAPABILITY`, but none is needed"),
@@ -106,7 +109,7 @@ func deployFlags() []cli.Flag {
 		boolFlag("no-wait", "skip waits for readiness that nothing depends on"),
 		textFlag("outputs-file", "write the outputs to a JSON `FILE`", "O"),
 	))
-}
+})
 
 func noBuildFlag() cli.Flag { return boolFlag("no-build", "package a template's sources as they are") }
 
@@ -128,7 +131,7 @@ func concurrencyFlag() cli.Flag {
 }
 
 // commonFlags are on every command, so that one set of variables or arguments serves a whole script.
-func commonFlags() []cli.Flag {
+var commonFlags = sync.OnceValue(func() []cli.Flag {
 	return flags(
 		textFlag("profile", "the AWS `PROFILE`"),
 		textFlag("region", "the AWS `REGION` of stacks that name none"),
@@ -142,4 +145,4 @@ func commonFlags() []cli.Flag {
 		boolFlag("ci", "log plain lines, to stdout where that holds no document"),
 		boolFlag("no-color", "use no colour"),
 	)
-}
+})

@@ -21,7 +21,7 @@ type recordedVersion struct {
 }
 
 func (p *program) stateHistory(c *cli.Context) error {
-	d, target, err := p.oneStack(c, 1, 1)
+	d, target, err := p.oneStack(c, 0, 1)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -93,7 +94,9 @@ func hasApp(c *cli.Context) bool {
 
 // written lists the files and folders that a run may write, apart from the output folder.
 func (p *program) written(c *cli.Context) []string {
-	return slices.DeleteFunc([]string{".unfold", "cdk.context.json", c.String("events"), c.String("outputs-file")}, func(path string) bool { return path == "" })
+	// diff has no such flag, and must still zip what the deploy after it will.
+	outputsFile := cmp.Or(c.String("outputs-file"), os.Getenv("UNFOLD_OUTPUTS_FILE"))
+	return slices.DeleteFunc([]string{".unfold", "cdk.context.json", c.String("events"), outputsFile}, func(path string) bool { return path == "" })
 }
 
 // choose selects stacks, shows what the app said about them, and gives each its parameters and tags.

@@ -139,7 +139,7 @@ func (p *program) stateList(c *cli.Context) error {
 
 // readTree reads the record that a STACK[/NESTED] argument names, and returns the path within it.
 func (p *program) readTree(c *cli.Context, mostArgs int) (*state.Record, state.Path, error) {
-	d, err := p.plainDeployer(c, 1, mostArgs)
+	d, err := p.plainDeployer(c, 0, mostArgs)
 	if err != nil {
 		return nil, "", err
 	}

@@ -36,9 +36,6 @@ func (p *program) deployed(c *cli.Context) (*state.Record, *awsx.Session, error)
 }
 
 func (p *program) logs(c *cli.Context) error {
-	if err := wantArgs(c, 1, -1); err != nil {
-		return err
-	}
 	since, err := parseSince(c.String("since"), time.Now())
 	if err != nil {
 		return err

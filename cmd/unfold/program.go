@@ -98,6 +98,8 @@ func (p *program) dispatch(ctx context.Context, args []string) (err error) {
 		p.out.Printf("unfold version %s\n", versionText())
 		return nil
 	}
+	// The library sets up every command that it is given, which would be most of a short run's work.
+	app.Commands = []*cli.Command{app.Command(p.invocation.path[0])}
 	return app.RunContext(ctx, p.invocation.ordered())
 }
 

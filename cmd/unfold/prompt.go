@@ -42,20 +42,25 @@ func (p *program) ask(ctx context.Context, question string) (string, error) {
 }
 
 // confirm gets consent: from --yes, or from a person at a terminal. It never waits where there is none.
-func (p *program) confirm(c *cli.Context, what string, show func()) (err error) {
+func (p *program) confirm(c *cli.Context, what string, show func()) error {
 	if c.Bool("yes") {
 		return nil
 	}
+	return p.askConsent(c.Context, what, "there is no terminal to ask at, so pass --yes to consent", show)
+}
+
+// askConsent asks a person at a terminal. With none it fails, and gives the advice. show may be nil.
+func (p *program) askConsent(ctx context.Context, what, advice string, show func()) (err error) {
 	p.progress.Pause(func() {
 		if show != nil {
 			show()
 		}
 		if !atTerminal() {
-			err = usagef("%s; there is no terminal to ask at, so pass --yes to consent", what)
+			err = usagef("%s; %s", what, advice)
 			return
 		}
 		var said string
-		said, err = p.ask(c.Context, strings.ToUpper(what[:1])+what[1:]+". Go on? [y/N]")
+		said, err = p.ask(ctx, strings.ToUpper(what[:1])+what[1:]+". Go on? [y/N]")
 		if err == nil && !strings.EqualFold(said, "y") && !strings.EqualFold(said, "yes") {
 			err = errors.New("stopped, since consent was not given")
 		}

@@ -93,8 +93,11 @@ func (p *program) targets(c *cli.Context, d *deployment.Deployer) ([]deployment.
 	return targets, nil
 }
 
-// target finds the one stack that a name means.
+// target finds the one stack that a name means. For a command with no argument, that is the project's.
 func (p *program) target(c *cli.Context, d *deployment.Deployer, name string) (deployment.Target, error) {
+	if c.NArg() == 0 {
+		return p.selectedStack(c, d)
+	}
 	found, err := p.resolve(c, d, name)
 	if err != nil {
 		return deployment.Target{}, err
@@ -113,6 +116,8 @@ func (p *program) resolve(c *cli.Context, d *deployment.Deployer, pattern string
 		return nil, usagef("--context is for apps, and there is none here: give --app, or leave it out to work from state alone")
 	case pattern == stackName:
 		return []deployment.Target{{Name: pattern}}, nil
+	case stackName != "" && hasApp(c):
+		return nil, usagef("%s and --stack-name %s could be two stacks; give one of them", pattern, stackName)
 	case len(c.StringSlice("context")) > 0 || (isWildcard(pattern) && (hasApp(c) || c.String("template") != "")):
 		return p.selectInProject(c, []string{pattern}, false)
 	case choosesEnvironment:
@@ -204,6 +209,7 @@ func (p *program) splitNested(c *cli.Context, argument string) (stack, nested st
 }
 
 // oneStack checks the number of a command's arguments, and finds the stack that the first names.
+// With no argument, it finds the project's.
 func (p *program) oneStack(c *cli.Context, least, most int) (*deployment.Deployer, deployment.Target, error) {
 	d, err := p.plainDeployer(c, least, most)
 	if err != nil {

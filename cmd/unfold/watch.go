@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -55,6 +53,9 @@ func (p *program) watch(c *cli.Context) error {
 			return err
 		}
 		p.events.Infof("", "%s changed", describePaths(changed))
+		if slices.ContainsFunc(changed, p.settings.IsReadFrom) {
+			p.events.Warnf("", "the settings of %s were read when watch started; start it again to use the new ones", p.settings.File)
+		}
 	}
 }
 
@@ -111,29 +112,14 @@ type confirmFunc = func(context.Context, []*deployment.Report) error
 // askBeforeLosingData puts a deploy that destroys data to a person, whatever the flags say. A slip
 // in an editor is all that it takes to start one, and --yes was given before anyone knew of it.
 func (p *program) askBeforeLosingData(usual confirmFunc) confirmFunc {
-	return func(ctx context.Context, reports []*deployment.Report) (err error) {
-		shown := view.Describe(reports, p.secrets)
-		if !slices.ContainsFunc(shown, destroysData) {
+	return func(ctx context.Context, reports []*deployment.Report) error {
+		if !destroysData(reports) {
 			return usual(ctx, reports)
 		}
-		what := "deploy of " + placesOf(reports) + " " + view.Risks(shown)
-		p.progress.Pause(func() {
-			p.log.Plan(shown)
-			if !atTerminal() {
-				err = usagef("this %s; watch does that only if asked at a terminal, so run `unfold deploy` for it", what)
-				return
-			}
-			var said string
-			if said, err = p.ask(ctx, "This "+what+". Go on? [y/N]"); err == nil && !strings.EqualFold(said, "y") && !strings.EqualFold(said, "yes") {
-				err = errors.New("stopped, since consent was not given")
-			}
-		})
-		return err
+		shown := view.Describe(reports, p.secrets)
+		return p.askConsent(ctx, "this deploy of "+placesOf(reports)+" "+view.Risks(shown),
+			"watch does that only if asked at a terminal, so run `unfold deploy` for it", func() { p.log.Plan(shown) })
 	}
-}
-
-func destroysData(stack view.Stack) bool {
-	return slices.ContainsFunc(stack.Changes, func(step view.Step) bool { return step.DestroysData })
 }
 
 func describePaths(paths []string) string {

@@ -34,8 +34,9 @@ func TestNoSettingLetsWatchDestroyDataUnasked(t *testing.T) {
 			if c.server.Calls.Count("dynamodb", "DeleteTable") > 0 {
 				t.Error("the table was deleted without a question")
 			}
-			// The setting is in force: it lets a deploy do the same unasked.
-			c.run(exitOK, "deploy")
+			// Nor does the setting let a deploy do so, though the flag does.
+			c.run(exitInvalid, "deploy")
+			c.run(exitOK, "deploy", "--require-approval", "never")
 		})
 	}
 }

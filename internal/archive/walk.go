@@ -195,3 +195,22 @@ func (w *walker) addFile(e entry, name string) error {
 	w.source.add(file{name, e.realPath, mode, e.info.Size()})
 	return nil
 }
+
+// Check returns the error that [Zip] would, and is much quicker for a folder whose only links lead to files.
+func Check(root string) error {
+	isPlain := true
+	err := filepath.WalkDir(root, func(at string, item fs.DirEntry, err error) error {
+		if err != nil || item.IsDir() || item.Type().IsRegular() {
+			return err
+		}
+		if info, err := os.Stat(at); err != nil || !info.Mode().IsRegular() {
+			isPlain = false
+			return fs.SkipAll
+		}
+		return nil
+	})
+	if !isPlain {
+		_, err = Zip(root)
+	}
+	return err
+}

@@ -64,6 +64,7 @@ func ReadSAM(path, environment string) (*Settings, error) {
 		return nil, fmt.Errorf("%s has no environment %q; there are: %s", path, environment, strings.Join(environments(document), ", "))
 	}
 	s := &Settings{File: fmt.Sprintf("%s [%s]", path, environment)}
+	s.samPath, _ = filepath.Abs(path)
 	if others := environments(document); !found && len(others) > 0 {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s has no default environment; --config-env chooses one of: %s", path, strings.Join(others, ", ")))
 	} else if !found {

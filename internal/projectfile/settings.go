@@ -14,6 +14,8 @@ const (
 type Settings struct {
 	// File names where the settings were read, for messages.
 	File string
+	// samPath is the absolute path of a SAM configuration.
+	samPath string
 
 	Profile, Region, StackName string
 	Template, OutputsFile      string
@@ -25,3 +27,6 @@ type Settings struct {
 	// Warnings name the settings that would change a deploy under the project's own CLI, and have no effect here.
 	Warnings []string
 }
+
+// IsReadFrom reports whether an absolute path is that of the SAM configuration that gave the settings.
+func (s *Settings) IsReadFrom(path string) bool { return path == s.samPath }
