@@ -90,7 +90,7 @@ func (p *program) stateImport(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	res, err := d.Import(c.Context, target, state.ParseAddress(c.Args().Get(1)), c.Args().Get(2), c.Args().Get(3))
+	res, err := p.importByAnyID(c, d, target, state.ParseAddress(c.Args().Get(1)), c.Args().Get(2), c.Args().Get(3))
 	if err == nil {
 		shown, _ := p.resources([]*state.Resource{res})
 		p.result("resources", shown, func() {
