@@ -27,7 +27,7 @@ func (d *Deployer) Identify(ctx context.Context, t Target, address state.Address
 	if err == nil {
 		return identifier, nil
 	}
-	form := handover.IdentifierForm(typeName)
+	form := sought.IdentifierForm(ctx, env.providers)
 	if form == "" || awsx.Denied(err) || awsx.Passing(err) {
 		return id, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/sandbox"
 	"github.com/unfold/unfold/internal/testkit/planted"
 	"github.com/unfold/unfold/state"
 )
@@ -45,4 +46,19 @@ func TestTheTemplateGivesTheOtherPartsOfAnIdentifier(t *testing.T) {
 	w.equal("the identifiers", []string{w.live("Admins").ID, w.live("Child/Staff").ID}, []string{pool + "|admins", pool + "|staff"})
 	w.deployAll(project)
 	w.equal("the account", w.account(), before)
+}
+
+// The catalogue has only Name for this type's identifier.
+func TestAHandoverGoesByTheRegionsIdentifier(t *testing.T) {
+	const modelType = "AWS::ApiGateway::Model"
+	const schema = `{
+	 "properties": {"RestApiId": {"type": "string"}, "Name": {"type": "string"}}, "createOnlyProperties": ["/properties/RestApiId", "/properties/Name"],
+	 "primaryIdentifier": ["/properties/RestApiId", "/properties/Name"], "handlers": {"create": {}, "read": {}, "update": {}, "delete": {}, "list": {}}
+	}`
+	w := newWorldWith(t, sandbox.Options{Schema: func(name string) string { return map[string]string{modelType: schema}[name] }})
+	text := resources("Model: {Type: " + modelType + ", Properties: {RestApiId: shop, Name: Order}}")
+	w.inCloudFormation(w.plain(text), nil)
+	w.must(w.adopt(withoutProject(stackName)))
+	w.equal("its IDs", []string{w.live("Model").ID, w.live("Model").Ref}, "[shop|Order Order]")
+	w.must(w.eject(stackName))
 }

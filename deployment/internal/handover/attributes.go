@@ -11,7 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudcontrol"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
 
@@ -60,13 +62,17 @@ func (s *stackSurvey) deployedProperties(ctx context.Context, step *analyzer.Ste
 	if analyzer.IsCustom(step.Type) {
 		return nil
 	}
-	env := s.surveyor.survey.Providers.Env
+	providers := s.surveyor.survey.Providers
+	res := &state.Resource{Type: step.Type, Tier: string(provider.CloudControl)}
 	// A failure here only leaves the value to be asked for.
-	candidates, _ := Identifiers(ctx, env, step.Type, s.live.Resources[step.Address.LogicalID].PhysicalID, step.Properties)
-	for _, id := range candidates {
-		out, err := awsx.Client(env.AWS, cloudcontrol.NewFromConfig).GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: &step.Type, Identifier: &id})
+	ids, _ := candidatesFor(ctx, providers, res, s.live.Resources[step.Address.LogicalID].PhysicalID, step.Properties)
+	for _, id := range ids {
+		out, err := awsx.Client(providers.Env.AWS, cloudcontrol.NewFromConfig).GetResource(ctx, &cloudcontrol.GetResourceInput{TypeName: &step.Type, Identifier: &id})
+		if err != nil || out.ResourceDescription == nil {
+			continue
+		}
 		var model template.Node
-		if err == nil && out.ResourceDescription != nil && json.Unmarshal([]byte(aws.ToString(out.ResourceDescription.Properties)), &model) == nil {
+		if json.Unmarshal([]byte(aws.ToString(out.ResourceDescription.Properties)), &model) == nil {
 			properties, _ := model.Value().(map[string]any)
 			return properties
 		}

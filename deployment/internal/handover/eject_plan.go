@@ -2,7 +2,6 @@ package handover
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/unfold/unfold/internal/frozen"
 	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/state"
-	"github.com/unfold/unfold/template/catalogue"
 )
 
 // Fate is what becomes of a resource that is handed to CloudFormation.
@@ -50,7 +48,7 @@ func (e *Ejection) warn(format string, args ...any) {
 	e.Warnings = append(e.Warnings, fmt.Sprintf(format, args...))
 }
 
-// PlanEjection works out each resource's fate. It reads only the schemas of types that the catalogue lacks.
+// PlanEjection works out each resource's fate. It reads only schemas.
 func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Providers) (*Ejection, error) {
 	frame := record.Frames[state.Root]
 	stack, err := loader.Recorded(state.Root, frame, loader.IdentityOf(record).Env(state.Root), loader.NewSecrets(providers.Secrets))
@@ -62,7 +60,7 @@ func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Pr
 		if res.Address.Stack != state.Root {
 			continue
 		}
-		names, err := identifierNames(ctx, providers, res)
+		names, err := identifierParts(ctx, providers, res)
 		if err != nil {
 			return nil, err
 		}
@@ -83,26 +81,6 @@ func PlanEjection(ctx context.Context, record *state.Record, providers *calls.Pr
 			"That moves the assets, so it updates the functions, and publishes new versions of them and of the layers")
 	}
 	return e, nil
-}
-
-// identifierNames returns the properties that make up a resource's identifier, if they are known.
-func identifierNames(ctx context.Context, providers *calls.Providers, res *state.Resource) ([]string, error) {
-	if facts, known := catalogue.Lookup(res.Type); known {
-		return facts.PrimaryIdentifier, nil
-	}
-	if res.Tier != string(provider.CloudControl) {
-		return nil, nil
-	}
-	text, err := providers.Tiers.Schema(ctx, res.Type)
-	if err != nil {
-		return nil, err
-	}
-	var schema struct{ PrimaryIdentifier []string }
-	err = json.Unmarshal(text, &schema)
-	for i, pointer := range schema.PrimaryIdentifier {
-		schema.PrimaryIdentifier[i] = strings.TrimPrefix(pointer, "/properties/")
-	}
-	return schema.PrimaryIdentifier, err
 }
 
 // fateOf is given the properties that make up the resource's identifier.

@@ -12,7 +12,6 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/state"
-	"github.com/unfold/unfold/template/catalogue"
 )
 
 // readFirst reads a resource under each ID in turn, and returns it as the first read to succeed has it.
@@ -49,20 +48,26 @@ type Sought struct {
 	Properties provider.Props
 }
 
+// unread returns the resource as an import first has it.
+func (s Sought) unread(ctx context.Context, providers *calls.Providers) (*state.Resource, error) {
+	server, err := providers.Servers(ctx).For(s.Type, nil, nil)
+	return &state.Resource{Token: state.NewToken(), Address: s.Address, Type: s.Type, Tier: server.Tier, Adopted: true}, err
+}
+
 // Find returns the resource's identifier, or [provider.ErrNotFound].
 func (s Sought) Find(ctx context.Context, providers *calls.Providers, stack loader.Identity) (string, error) {
-	server, err := providers.Servers(ctx).For(s.Type, nil, nil)
+	res, err := s.unread(ctx, providers)
 	if err != nil {
 		return "", err
 	}
-	ids, err := Identifiers(ctx, providers.Env, s.Type, s.ID, s.Properties)
+	ids, err := candidatesFor(ctx, providers, res, s.ID, s.Properties)
 	if err != nil {
 		return "", err
 	}
 	if s.Type == recordGroupType && len(ids) == 1 && strings.Contains(ids[0], "|") { // AWS knows of no group, so there is nothing to read.
 		return ids[0], nil
 	}
-	found, err := readFirst(ctx, providers, stack, &state.Resource{Token: state.NewToken(), Address: s.Address, Type: s.Type, Tier: server.Tier, Adopted: true}, ids)
+	found, err := readFirst(ctx, providers, stack, res, ids)
 	if err != nil {
 		return "", err
 	}
@@ -81,8 +86,8 @@ func (s Sought) couldBe(found *state.Resource) bool {
 }
 
 // IdentifierForm returns the parts of an identifier that takes more than a physical ID, joined by "|". For any other type it returns "".
-func IdentifierForm(typeName string) string {
-	switch typeName {
+func (s Sought) IdentifierForm(ctx context.Context, providers *calls.Providers) string {
+	switch s.Type {
 	case recordType:
 		return "Name|HostedZoneId|Type|SetIdentifier"
 	case recordGroupType:
@@ -90,8 +95,12 @@ func IdentifierForm(typeName string) string {
 	case bucketPolicyType:
 		return "Bucket"
 	}
-	if facts, known := catalogue.Lookup(typeName); known && len(facts.PrimaryIdentifier) > 1 {
-		return strings.Join(facts.PrimaryIdentifier, "|")
+	res, err := s.unread(ctx, providers)
+	if err != nil || res.Tier == string(provider.Bridge) { // The import says why it cannot be done.
+		return ""
+	}
+	if names, _ := identifierParts(ctx, providers, res); len(names) > 1 {
+		return strings.Join(names, "|")
 	}
 	return ""
 }

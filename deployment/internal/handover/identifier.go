@@ -3,10 +3,14 @@ package handover
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/deployment/internal/calls"
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/frozen"
+	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/catalogue"
 )
@@ -17,9 +21,52 @@ const (
 	bucketPolicyType = "AWS::S3::BucketPolicy"
 )
 
-// Identifiers returns, likeliest first, the IDs that providers may have for what CloudFormation
-// knows by a physical ID. A read tells which is right. props may be nil.
+// identifierParts returns the properties that make up a resource's identifier, if they are known. Direct
+// providers follow the catalogue. Cloud Control follows the region's schema, which differs for some types.
+func identifierParts(ctx context.Context, providers *calls.Providers, res *state.Resource) ([]string, error) {
+	if res.Tier != string(provider.CloudControl) && !frozen.Readable(res) {
+		return cataloguedParts(res.Type), nil
+	}
+	schema, err := providers.Tiers.Schema(ctx, res.Type)
+	if err != nil {
+		return nil, err
+	}
+	return primaryIdentifier(schema)
+}
+
+func cataloguedParts(typeName string) []string {
+	if facts, known := catalogue.Lookup(typeName); known {
+		return facts.PrimaryIdentifier
+	}
+	return nil
+}
+
+func primaryIdentifier(schema []byte) (names []string, err error) {
+	var parsed struct{ PrimaryIdentifier []string }
+	err = json.Unmarshal(schema, &parsed)
+	for _, pointer := range parsed.PrimaryIdentifier {
+		names = append(names, strings.TrimPrefix(pointer, "/properties/"))
+	}
+	return names, err
+}
+
+// Identifiers is [candidates] for an identifier of the form that the catalogue has.
 func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID string, props provider.Props) ([]string, error) {
+	return candidates(ctx, env, typeName, cataloguedParts(typeName), physicalID, props)
+}
+
+// candidatesFor is [candidates] for the tier that is to read a resource.
+func candidatesFor(ctx context.Context, providers *calls.Providers, res *state.Resource, physicalID string, props provider.Props) ([]string, error) {
+	partNames, err := identifierParts(ctx, providers, res)
+	if err != nil {
+		return nil, err
+	}
+	return candidates(ctx, providers.Env, res.Type, partNames, physicalID, props)
+}
+
+// candidates returns, likeliest first, the IDs that providers may have for what CloudFormation
+// knows by a physical ID. A read tells which is right. props may be nil.
+func candidates(ctx context.Context, env provider.Env, typeName string, partNames []string, physicalID string, props provider.Props) ([]string, error) {
 	isCompound := strings.Contains(physicalID, "|")
 	switch {
 	case typeName == "AWS::IAM::Policy", typeName == "AWS::SQS::QueuePolicy", typeName == "AWS::SNS::TopicPolicy": // These are known by their targets.
@@ -37,7 +84,7 @@ func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID str
 	case typeName == "AWS::EC2::SecurityGroup" && !strings.HasPrefix(physicalID, "sg-"):
 		return groupIdentifier(ctx, env, physicalID)
 	}
-	return derivedIdentifiers(typeName, physicalID, props), nil
+	return derivedIdentifiers(typeName, partNames, physicalID, props), nil
 }
 
 // textOf returns "" for a property that is absent, unknown or no scalar.
@@ -92,9 +139,8 @@ func ruleARN(env provider.Env, physicalID string) string {
 }
 
 // derivedIdentifiers puts an identifier together from the physical ID and the declared properties.
-func derivedIdentifiers(typeName, physicalID string, props provider.Props) (ids []string) {
-	facts, known := catalogue.Lookup(typeName)
-	if !known || len(facts.PrimaryIdentifier) == 0 {
+func derivedIdentifiers(typeName string, partNames []string, physicalID string, props provider.Props) (ids []string) {
+	if len(partNames) == 0 {
 		return []string{physicalID}
 	}
 	add := func(id string) {
@@ -104,7 +150,7 @@ func derivedIdentifiers(typeName, physicalID string, props provider.Props) (ids 
 	}
 	var parts []string
 	var undeclared []int
-	for i, name := range facts.PrimaryIdentifier {
+	for i, name := range partNames {
 		parts = append(parts, cmp.Or(textOf(props, name), impliedPart(typeName, name, props)))
 		if parts[i] == "" {
 			undeclared = append(undeclared, i)

@@ -10,56 +10,55 @@ import (
 
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/testkit"
-	"github.com/unfold/unfold/template"
-	"github.com/unfold/unfold/template/catalogue"
 )
 
-// Each recorded read gives a physical ID, and a model that holds the identifier which AWS has for it.
-func TestIdentifiersOfRecordedResources(t *testing.T) {
-	data, err := os.ReadFile(testkit.Shared(t, "live/reads.jsonl"))
+func eachLine[T any](t *testing.T, file string, visit func(line []byte, decoded T)) {
+	data, err := os.ReadFile(testkit.Shared(t, file))
 	if err != nil {
 		t.Fatal(err)
 	}
-	total := 0
-	var missed []string
 	for line := range bytes.Lines(data) {
-		var read struct {
-			Type, PhysicalID, ReadBy string
-			Declared, Live           map[string]any
-		}
-		if err := json.Unmarshal(line, &read); err != nil {
+		var decoded T
+		if err := json.Unmarshal(line, &decoded); err != nil {
 			t.Fatal(err)
 		}
-		facts, known := catalogue.Lookup(read.Type)
-		asksEC2 := read.Type == "AWS::EC2::EIP" || read.Type == "AWS::EC2::SecurityGroup"
-		if !known || read.ReadBy != "cloudcontrol" || asksEC2 {
-			continue
-		}
+		visit(line, decoded)
+	}
+}
+
+type recordedRead struct {
+	Type, PhysicalID, ReadBy string
+	Declared, Live           map[string]any
+}
+
+// Each recorded read gives a physical ID, and a model that holds the identifier which AWS has for it.
+func TestIdentifiersOfRecordedResources(t *testing.T) {
+	partsOf := map[string][]string{}
+	eachLine(t, "registry/schemas.jsonl", func(line []byte, schema struct{ TypeName string }) {
+		partsOf[schema.TypeName], _ = primaryIdentifier(line)
+	})
+	total := 0
+	eachLine(t, "live/reads.jsonl", func(_ []byte, read recordedRead) {
 		var parts []string
-		for _, name := range facts.PrimaryIdentifier {
-			part, _ := template.Text(read.Live[name])
-			parts = append(parts, part)
+		for _, name := range partsOf[read.Type] {
+			parts = append(parts, textOf(read.Live, name))
 		}
-		if len(parts) == 0 || slices.Contains(parts, "") {
-			continue
+		asksEC2 := read.Type == "AWS::EC2::EIP" || read.Type == "AWS::EC2::SecurityGroup"
+		if read.ReadBy != "cloudcontrol" || asksEC2 || len(parts) == 0 || slices.Contains(parts, "") {
+			return
 		}
 		want := strings.Join(parts, "|")
 		env := provider.Env{}
 		if arn := strings.Split(want, ":"); len(arn) > 5 {
 			env = provider.Env{Partition: arn[1], Region: arn[3], Account: arn[4]}
 		}
-		got, err := Identifiers(t.Context(), env, read.Type, read.PhysicalID, read.Declared)
-		if err != nil {
-			t.Fatal(err)
-		}
 		total++
-		if !slices.Contains(got, want) {
-			missed = append(missed, read.Type)
-			t.Logf("%s: %q, but not %s", read.Type, got, want)
+		if got, err := candidates(t.Context(), env, read.Type, partsOf[read.Type], read.PhysicalID, read.Declared); !slices.Contains(got, want) {
+			t.Errorf("%s: %q, but not %s: %v", read.Type, got, want, err)
 		}
-	}
-	t.Logf("%d of %d identifiers were derived", total-len(missed), total)
-	if len(missed)*100 > total*3 {
-		t.Errorf("too many would have to be given: %v", missed)
+	})
+	t.Logf("%d identifiers were derived", total)
+	if total < 500 {
+		t.Error("too few were checked")
 	}
 }

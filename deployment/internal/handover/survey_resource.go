@@ -108,10 +108,10 @@ func (s *stackSurvey) nested(ctx context.Context, step *analyzer.Step, res *stat
 // read finds the resource's identifier, and its attributes. Its Ref stays the physical ID, which its dependents were given.
 func (s *stackSurvey) read(ctx context.Context, res *state.Resource) (*state.Resource, error) {
 	providers := s.surveyor.survey.Providers
-	candidates, err := s.identifiers(ctx, res)
+	ids, err := s.identifiers(ctx, res)
 	var read *state.Resource
 	if err == nil {
-		read, err = readFirst(ctx, providers, s.surveyor.identity, res, candidates)
+		read, err = readFirst(ctx, providers, s.surveyor.identity, res, ids)
 	}
 	if awsx.Denied(err) || awsx.Passing(err) {
 		return nil, err
@@ -134,7 +134,7 @@ func (s *stackSurvey) identifiers(ctx context.Context, res *state.Resource) ([]s
 	if !hasIdentifier(res) {
 		return []string{res.Ref}, nil
 	}
-	return Identifiers(ctx, s.surveyor.survey.Providers.Env, res.Type, res.Ref, res.Properties)
+	return candidatesFor(ctx, s.surveyor.survey.Providers, res, res.Ref, res.Properties)
 }
 
 // hasIdentifier reports whether AWS knows a resource by anything but its physical ID.
