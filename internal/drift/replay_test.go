@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,11 +126,13 @@ func TestWhatAWSReadBack(t *testing.T) {
 	}
 }
 
-// The recorded drift is scarce, so this edits every declared text in turn, to show that the rules of form hide little.
-func TestEditsToWhatAWSReadBackAreFound(t *testing.T) {
+// editEach changes values of the reads that have no drift, one at a time. Each edit must be reported,
+// as drift or as a path that cannot be compared. editable returns the tree to edit, and which of its values.
+func editEach(t *testing.T, editable func(read liveRead, live model, schema *Schema) (model, func(at path, was any) bool)) {
 	reads := liveReads(t)
 	checker := replayChecker(t, reads)
-	edits, missed := 0, 0
+	edits := 0
+	skipped := 0
 	for place, read := range reads {
 		record, res := read.record(place)
 		schema, err := checker.schema(t.Context(), read.Type)
@@ -136,38 +140,84 @@ func TestEditsToWhatAWSReadBackAreFound(t *testing.T) {
 		if err != nil || len(read.Drifted) > 0 {
 			continue
 		}
-		eachText(read.Declared, func(set func(any), was string) {
-			set("edited by hand")
+		tree, counts := editable(read, models[0], schema)
+		eachScalar(tree, nil, func(at path, was any, set func(any)) {
+			if !counts(at, was) {
+				return
+			}
+			set(edited(was))
 			defer set(was)
 			var result Result
 			_ = checker.judge(t.Context(), record, res, schema, models, &result)
-			if edits++; result.Status == InSync && len(result.Skipped) == 0 {
-				missed++
-				t.Logf("line %d, %s: an edit of %.60q passes for in sync", place+1, read.Type, was)
+			edits++
+			switch {
+			case result.Status == Modified:
+			case slices.ContainsFunc(result.Skipped, func(skipped string) bool { return within(anyMember(at.String()), anyMember(skipped)) }):
+				skipped++
+			default:
+				t.Errorf("line %d, %s: an edit of %s from %.60v passes for in sync", place+1, read.Type, at, was)
 			}
 		})
 	}
-	t.Logf("%d of %d edits were missed", missed, edits)
-	if edits < 1000 || missed*200 > edits {
-		t.Errorf("%d of %d edits were missed", missed, edits)
+	t.Logf("of %d edits, %d were at paths that cannot be compared", edits, skipped)
+	if edits < 1000 || skipped*10 > edits {
+		t.Error("too few were compared")
 	}
 }
 
-func eachText(v any, visit func(set func(any), was string)) {
-	step := func(member any, set func(any)) {
-		if text, isText := member.(string); isText {
-			visit(set, text)
+var listIndex = regexp.MustCompile(`\.\d+\b`)
+
+// anyMember leaves the indexes out of a path, since AWS reorders lists.
+func anyMember(dotted string) string { return listIndex.ReplaceAllString(dotted, ".*") }
+
+// The recorded drift is scarce, so this makes more: it edits each declared value where AWS read it back.
+func TestEditsToTheAccountAreFound(t *testing.T) {
+	editEach(t, func(read liveRead, live model, _ *Schema) (model, func(path, any) bool) {
+		name := func(at path, value any) string { return fmt.Sprint(anyMember(at.String()), "=", value) }
+		declared := map[string]int{}
+		found := map[string]int{}
+		eachScalar(read.Declared, nil, func(at path, value any, _ func(any)) { declared[name(at, value)]++ })
+		eachScalar(live, nil, func(at path, value any, _ func(any)) { found[name(at, value)]++ })
+		// Where AWS has the value more often, this one may belong to a member that was not declared.
+		return live, func(at path, was any) bool { return found[name(at, was)] == declared[name(at, was)] }
+	})
+}
+
+// Editing the other side also reaches the values that AWS spells differently, and so shows that no rule of form hides an edit.
+func TestEditsToTheDeclarationAreFound(t *testing.T) {
+	editEach(t, func(read liveRead, _ model, schema *Schema) (model, func(path, any) bool) {
+		// A schema may say that AWS gives one value whatever is declared, as for an address's Domain.
+		isConstant := func(at path, was any) bool { return schema.transformed(at, was, model{}) }
+		return read.Declared, func(at path, was any) bool { return !isConstant(at, was) }
+	})
+}
+
+// edited returns another value of the same kind.
+func edited(scalar any) any {
+	switch scalar := scalar.(type) {
+	case bool:
+		return !scalar
+	case json.Number:
+		return json.Number("987654321")
+	}
+	return "edited by hand"
+}
+
+func eachScalar(v any, at path, visit func(at path, was any, set func(any))) {
+	step := func(name string, member any, set func(any)) {
+		if isScalar(member) {
+			visit(at.with(name), member, set)
 		}
-		eachText(member, visit)
+		eachScalar(member, at.with(name), visit)
 	}
 	switch v := v.(type) {
 	case map[string]any:
 		for key, member := range v {
-			step(member, func(to any) { v[key] = to })
+			step(key, member, func(to any) { v[key] = to })
 		}
 	case []any:
 		for i, member := range v {
-			step(member, func(to any) { v[i] = to })
+			step(strconv.Itoa(i), member, func(to any) { v[i] = to })
 		}
 	}
 }

@@ -132,6 +132,9 @@ func deriveSchema(facts *catalogue.Type) doc {
 	if facts.TagProperty != "" {
 		out["tagging"] = doc{"taggable": true, "tagProperty": "/properties/" + facts.TagProperty}
 	}
+	if facts.Name == permissionKind { // Lambda turns an account into the ARN of its root.
+		out["propertyTransform"] = doc{"/properties/Principal": `"arn:[a-z-]+:iam::" & Principal & ":root"`}
+	}
 	switch facts.Name { // the commonest of the types whose real schemas say so
 	case "AWS::EC2::EIPAssociation", "AWS::EC2::SubnetNetworkAclAssociation", "AWS::EC2::SubnetRouteTableAssociation",
 		"AWS::EC2::VPCDHCPOptionsAssociation", "AWS::EC2::VPCGatewayAttachment", "AWS::Logs::MetricFilter", "AWS::Logs::SubscriptionFilter":
