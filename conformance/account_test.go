@@ -48,7 +48,7 @@ func newAccount(t *testing.T) *account {
 	a.alive, a.abort = context.WithTimeout(t.Context(), 8*time.Minute)
 	t.Cleanup(sam.stop)
 	functions := &runtime{t: t, account: a}
-	a.changeSets = must(sandbox.New(sandbox.Options{Macro: sam.run, ReadObject: a.readObject}))
+	a.changeSets = must(sandbox.New(sandbox.Options{Macro: sam.run, ReadObject: a.readObject, Schema: realSchema}))
 	a.Server = moto.Start(t,
 		fault.Inject(func(c fault.Call) fault.Fault {
 			if trap := a.trap.Load(); trap != nil {
@@ -101,7 +101,7 @@ func (a *account) settle() {
 }
 
 func isWrite(c fault.Call) bool {
-	return !slices.ContainsFunc([]string{"Get", "List", "Describe", "Head"}, func(verb string) bool { return strings.HasPrefix(c.Operation, verb) })
+	return !slices.ContainsFunc([]string{"Get", "List", "Describe", "Head", "GET "}, func(verb string) bool { return strings.HasPrefix(c.Operation, verb) })
 }
 
 func isState(c fault.Call) bool {

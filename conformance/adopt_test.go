@@ -28,11 +28,18 @@ const (
 
 var assetStore = regexp.MustCompile(`unfold-assets-[^"/]+`)
 
+var defaultBucket = state.DefaultBucket(testkit.Account, testkit.Region)
+
+// record reads a stack's state from a bucket.
+func (a *account) record(t *testing.T, bucket, stack string) *state.Record {
+	stacks := state.Stacks{Store: state.NewS3(awsx.FromConfig(a.Config), bucket, testkit.Account), Account: testkit.Account, Region: testkit.Region}
+	return must(stacks.Read(t.Context(), stack)).Record
+}
+
 // inCloudFormation deploys a stack, and leaves it with CloudFormation. Its template names assets in a CDK bootstrap's bucket.
 func (p *project) inCloudFormation(stack string, args ...string) map[string]string {
 	outputs := p.deploy(append(args, "--state-bucket", planted.Bucket)...)
-	elsewhere := state.Stacks{Store: state.NewS3(awsx.FromConfig(p.account.Config), planted.Bucket, testkit.Account), Account: testkit.Account, Region: testkit.Region}
-	described := planted.Stacks(must(elsewhere.Read(p.t.Context(), stack)).Record)[state.Root]
+	described := planted.Stacks(p.account.record(p.t, planted.Bucket, stack))[state.Root]
 	described.Template = assetStore.ReplaceAllLiteralString(described.Template, cdkBucket)
 	p.account.changeSets.Plant(*described)
 	return outputs
@@ -85,7 +92,7 @@ func TestASAMApplicationIsAdoptedAndEjected(t *testing.T) {
 	n.revise()
 	before := n.verify(n.deploy())
 	kept.verify("the update", kept.inState(), "Shared", "ReaderVersion", "ServerlessRestApiDeployment", "ReaderProbePermission", "ReaderHttpProbePermission")
-	kept.driftAndRevert(outputs["QueueUrl"])
+	kept.driftAndRevert(edited{outputs["QueueUrl"], kept.id("Writer"), kept.id("WriterRole"), outputs["TableName"]}, "ServerlessHttpApi", "ServerlessRestApi")
 	kept.verify("the revert", kept.inState())
 	n.handOver("eject", n.stack)
 	kept.verify("eject", kept.inCloudFormation())
@@ -116,7 +123,7 @@ func TestACDKAppIsAdoptedAndEjected(t *testing.T) {
 
 	p.deploy("--parameters", "Carriers=Post,Rail")
 	kept.verify("the update", kept.inState(), "CourierQueue", "RailQueue")
-	kept.driftAndRevert(kept.id("Inbox"))
+	kept.driftAndRevert(edited{kept.id("Inbox"), outputs["FunctionName"], kept.id("WorkerServiceRole"), outputs["TableName"]})
 	kept.verify("the revert", kept.inState())
 	before = a.serverless(t)
 	p.handOver("eject", "Shop")

@@ -64,7 +64,7 @@ func (s *site) wantOwned(outputs map[string]string) {
 	for _, line := range s.holdings() {
 		want = append(want, strings.NewReplacer("TTL: 60", "TTL: 90", " first", " second").Replace(line))
 	}
-	equal(s.t, "the number of resources", len(want), 8)
+	equal(s.t, "the number of resources", len(want), 9)
 	s.edit("template.yaml", "TTL: 60", "TTL: 90", " first", " second")
 	equal(s.t, "the outputs", s.deploy(), outputs)
 	equal(s.t, "the account after an update", s.holdings(), want)
@@ -95,20 +95,23 @@ func TestRecordsAddressesAndSchedulesAreImported(t *testing.T) {
 		ids[r.Address] = r.Ref
 	}
 	const record = "AWS::Route53::RecordSet"
+	// With no project, a name is enough only where one record has it.
+	elsewhere := s.account.checkout(t, t.TempDir())
 	for _, unclear := range []string{ids["Blue"], "absent.shop.test"} {
-		contains(t, "the refusal of "+unclear, s.exits(1, "state", "import", "Site", "Blue", record, unclear).Error.Message, "Name|HostedZoneId|Type|SetIdentifier")
+		contains(t, "the refusal of "+unclear, elsewhere.exits(1, "state", "import", "Site", "Blue", record, unclear).Error.Message, "Name|HostedZoneId|Type|SetIdentifier")
 	}
 	for _, resource := range [][]string{
 		{"Web", record, ids["Web"]},
+		{"Wildcard", record, ids["Wildcard"]},
 		{"Blue", record, ids["Blue"] + "|" + s.zone + "|A|blue"},
-		{"Green", record, ids["Green"] + "|" + s.zone + "|A|green"},
-		{"Mail", "AWS::Route53::RecordSetGroup", ids["Mail"] + "|" + s.zone},
 		{"Address", "AWS::EC2::EIP", ids["Address"]},
 		{"Daily", "AWS::Scheduler::Schedule", ids["Daily"]},
 		{"Grouped", "AWS::Scheduler::Schedule", ids["Grouped"]},
 	} {
-		s.run(append([]string{"state", "import", "Site"}, resource...)...)
+		elsewhere.run(append([]string{"state", "import", "Site"}, resource...)...)
 	}
+	s.run("state", "import", "Site", "Green", record, ids["Green"])
+	s.run("state", "import", "Site", "Mail", "AWS::Route53::RecordSetGroup", ids["Mail"])
 	before := s.holdings()
 	equal(t, "the outputs", s.deploy(), outputs)
 	equal(t, "the account", s.holdings(), before)

@@ -75,7 +75,7 @@ func (p *project) exits(code int, args ...string) (r result) {
 	cmd, stdout, stderr := p.command(append(args, "--json")...)
 	p.account.Calls.Reset()
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {
-		p.t.Fatalf("unfold %s: want exit status %d, got %v\n%s", strings.Join(args, " "), code, err, stderr)
+		p.t.Fatalf("unfold %s: want exit status %d, got %v\n%s%s", strings.Join(args, " "), code, err, stderr, stdout)
 	}
 	check(json.Unmarshal(stdout.Bytes(), &r))
 	return r

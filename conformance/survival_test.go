@@ -3,12 +3,7 @@
 package conformance
 
 import (
-	"bytes"
-	"encoding/json"
-	"io"
 	"maps"
-	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +15,6 @@ import (
 	tabletypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-
-	"github.com/unfold/unfold/internal/sandbox/fault"
 )
 
 // keepsake is the data that tests plant.
@@ -147,78 +140,4 @@ func (s *survivors) plantLogEvent(group string) {
 		events := must(logs.GetLogEvents(t.Context(), &cloudwatchlogs.GetLogEventsInput{LogGroupName: &group, LogStreamName: &stream})).Events
 		return *only(t, "log event", events).Message
 	}
-}
-
-// driftAndRevert changes a queue by hand, and wants drift to name just that, and a deploy to undo it.
-func (s *survivors) driftAndRevert(url string) {
-	p := s.project
-	t := p.t
-	t.Helper()
-	p.account.trap.Store(new(p.mendQueues))
-	defer p.account.trap.Store(nil)
-	declared := p.account.queue(t, url)["VisibilityTimeout"]
-	must(p.account.sqs.SetQueueAttributes(t.Context(), &sqs.SetQueueAttributesInput{QueueUrl: &url, Attributes: map[string]string{"VisibilityTimeout": "5"}}))
-
-	var found []string
-	for _, r := range p.exits(5, "drift", s.stack, "--fail").Stacks[0].Resources {
-		for _, difference := range r.Differences {
-			found = append(found, r.Status, s.ids[r.Address], difference.Path, string(difference.Expected), string(difference.Actual))
-		}
-		if r.Status == "deleted" {
-			t.Errorf("drift takes %s for deleted", r.Address)
-		}
-	}
-	equal(t, "the drift", found, list{"modified", url, "VisibilityTimeout", declared, `"5"`})
-
-	p.deploy("--revert-drift")
-	equal(t, "the timeout after the revert", p.account.queue(t, url)["VisibilityTimeout"], declared)
-	p.run("drift", s.stack, "--fail")
-}
-
-// mendQueues supplies what moto lacks for a queue's drift.
-func (p *project) mendQueues(c fault.Call) fault.Fault {
-	switch c.Service + ":" + c.Operation {
-	case "cloudcontrolapi:GetResource":
-		return p.getQueueResource
-	case "sqs:SetQueueAttributes":
-		return p.keepQueuePolicy
-	}
-	return nil
-}
-
-// keepQueuePolicy adds the queue's policy to a call that leaves it out, since moto would drop it.
-func (p *project) keepQueuePolicy(w http.ResponseWriter, r *http.Request, next http.Handler) {
-	var in struct {
-		URL        string `json:"QueueUrl"`
-		Attributes map[string]string
-	}
-	check(json.NewDecoder(r.Body).Decode(&in))
-	_, given := in.Attributes["Policy"]
-	if policy := p.account.queue(p.t, in.URL)["Policy"]; !given && policy != "" {
-		in.Attributes["Policy"] = policy
-	}
-	r.Body = io.NopCloser(bytes.NewReader(must(json.Marshal(in))))
-	next.ServeHTTP(w, r)
-}
-
-// getQueueResource answers Cloud Control's GetResource from moto's own queues. It reads no other type.
-func (p *project) getQueueResource(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-	var in struct{ TypeName, Identifier string }
-	check(json.Unmarshal(must(io.ReadAll(r.Body)), &in))
-	w.Header().Set("Content-Type", "application/x-amz-json-1.0")
-	if in.TypeName != "AWS::SQS::Queue" {
-		w.WriteHeader(http.StatusBadRequest)
-		check(json.NewEncoder(w).Encode(map[string]string{"__type": "UnsupportedActionException"}))
-		return
-	}
-	tags := list{}
-	for key, value := range must(p.account.sqs.ListQueueTags(r.Context(), &sqs.ListQueueTagsInput{QueueUrl: &in.Identifier})).Tags {
-		tags = append(tags, map[string]string{"Key": key, "Value": value})
-	}
-	model := map[string]any{"QueueName": path.Base(in.Identifier), "Tags": tags}
-	for name, value := range p.account.queue(p.t, in.Identifier) {
-		model[name] = value
-	}
-	description := map[string]string{"Identifier": in.Identifier, "Properties": string(must(json.Marshal(model)))}
-	check(json.NewEncoder(w).Encode(map[string]any{"TypeName": in.TypeName, "ResourceDescription": description}))
 }

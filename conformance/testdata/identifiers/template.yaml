@@ -9,6 +9,9 @@ Resources:
   Web:
     Type: AWS::Route53::RecordSet
     Properties: {HostedZoneId: !Ref Zone, Name: www.shop.test, Type: A, TTL: 60, ResourceRecords: [!Ref Address]}
+  Wildcard:
+    Type: AWS::Route53::RecordSet
+    Properties: {HostedZoneId: !Ref Zone, Name: "*.Apps.shop.test", Type: A, TTL: 60, ResourceRecords: [192.0.2.4]}
   Blue:
     Type: AWS::Route53::RecordSet
     Properties: {HostedZoneName: shop.test., Name: api.shop.test., Type: A, SetIdentifier: blue, Weight: 1, TTL: 60, ResourceRecords: [192.0.2.1]}
