@@ -122,14 +122,11 @@ func (p *program) eject(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	targets, err := p.targets(c, d)
+	target, err := p.selectedStack(c, d)
 	if err != nil {
 		return err
 	}
-	if len(targets) != 1 {
-		return usagef("eject takes one stack, and %d are selected", len(targets))
-	}
-	report, err := d.Eject(c.Context, targets[0], p.handoverOptions(c, d, "this hands to CloudFormation "))
+	report, err := d.Eject(c.Context, target, p.handoverOptions(c, d, "this hands to CloudFormation "))
 	if report != nil {
 		p.reportHandovers(c, d, []*deployment.HandoverReport{report})
 	}

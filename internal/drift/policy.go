@@ -2,17 +2,17 @@ package drift
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
 var (
-	accountRoot = regexp.MustCompile(`^arn:[^:]+:iam::(\d{12}):root$`)
+	accountRoot = lazyregexp.New(`^arn:[^:]+:iam::(\d{12}):root$`)
 	// uniqueID is what IAM shows in place of the ARN of a user or a role that it cannot name.
-	uniqueID = regexp.MustCompile(`^A(ROA|IDA)[A-Z0-9]{12,}$`)
+	uniqueID = lazyregexp.New(`^A(ROA|IDA)[A-Z0-9]{12,}$`)
 )
 
 // originIdentityPrefix starts the ARN that S3 shows for a CloudFront identity given by its canonical ID.
@@ -74,7 +74,7 @@ func (f fact) standsFor(actual fact) bool {
 		return strings.HasPrefix(actual.value, originIdentityPrefix)
 	case f.key != actual.key:
 		return false
-	case strings.HasSuffix(f.key, "principal/aws") && strings.HasPrefix(f.value, "arn:") && uniqueID.MatchString(actual.value):
+	case strings.HasSuffix(f.key, "principal/aws") && strings.HasPrefix(f.value, "arn:") && uniqueID().MatchString(actual.value):
 		return true
 	}
 	return f.value == actual.value
@@ -104,7 +104,7 @@ func statementFacts(statement any) []fact {
 			case "/principal", "/notprincipal": // "*" is short for {"AWS": "*"}.
 				key += "/aws"
 			case "/principal/aws", "/notprincipal/aws":
-				text = accountRoot.ReplaceAllString(text, "$1")
+				text = accountRoot().ReplaceAllString(text, "$1")
 			}
 			facts[fact{key, text}] = true
 		}

@@ -3,10 +3,10 @@ package drift
 import (
 	"encoding/json"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
@@ -33,10 +33,10 @@ func sameAfter(normalise func(string) string) func(declared, actual string, _ []
 	return func(declared, actual string, _ []string) bool { return normalise(declared) == normalise(actual) }
 }
 
-var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
+var octalEscape = lazyregexp.New(`\\[0-3][0-7]{2}`)
 
 func domainName(name string) string {
-	name = octalEscape.ReplaceAllStringFunc(name, func(escape string) string {
+	name = octalEscape().ReplaceAllStringFunc(name, func(escape string) string {
 		code, _ := strconv.ParseUint(escape[1:], 8, 8)
 		return string(rune(code))
 	})
@@ -50,10 +50,10 @@ func protocolName(protocol string) string {
 	return strings.ToLower(protocol)
 }
 
-var rateExpression = regexp.MustCompile(`^rate\((\d+) (minute|hour|day)s?\)$`)
+var rateExpression = lazyregexp.New(`^rate\((\d+) (minute|hour|day)s?\)$`)
 
 func rateInMinutes(expression string) string {
-	m := rateExpression.FindStringSubmatch(expression)
+	m := rateExpression().FindStringSubmatch(expression)
 	if m == nil {
 		return expression
 	}
@@ -75,7 +75,7 @@ func wholeHours(seconds string) string {
 }
 
 // shortNumber bounds the exponent, so that a number cannot fill memory.
-var shortNumber = regexp.MustCompile(`^[-+]?\d+(\.\d*)?([eE][-+]?\d{1,3})?$`)
+var shortNumber = lazyregexp.New(`^[-+]?\d+(\.\d*)?([eE][-+]?\d{1,3})?$`)
 
 // sameScalar compares two scalars of which either may be the other as text. Two strings must be equal.
 func sameScalar(declared, actual any) bool {
@@ -86,7 +86,7 @@ func sameScalar(declared, actual any) bool {
 	if a == b || (declaredText && actualText) {
 		return a == b
 	}
-	if !shortNumber.MatchString(a) || !shortNumber.MatchString(b) {
+	if !shortNumber().MatchString(a) || !shortNumber().MatchString(b) {
 		return strings.EqualFold(a, b) // A boolean may be written True.
 	}
 	x, _ := new(big.Rat).SetString(a)
@@ -101,13 +101,13 @@ func namesByARN(arn, name string) bool {
 }
 
 var (
-	keyAlias = regexp.MustCompile(`^(arn:[^:]+:kms:[^:]+:\d+:)?alias/`)
-	keyID    = regexp.MustCompile(`^(arn:[^:]+:kms:[^:]+:\d+:key/[\w-]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+	keyAlias = lazyregexp.New(`^(arn:[^:]+:kms:[^:]+:\d+:)?alias/`)
+	keyID    = lazyregexp.New(`^(arn:[^:]+:kms:[^:]+:\d+:key/[\w-]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 )
 
 // incomparable reports whether two texts may well mean the same, though nothing at hand can tell.
 func incomparable(declared, actual string) bool {
-	if keyAlias.MatchString(declared) && keyID.MatchString(actual) {
+	if keyAlias().MatchString(declared) && keyID().MatchString(actual) {
 		return true
 	}
 	// An adopted stack's template has a question mark for each character that is not ASCII.

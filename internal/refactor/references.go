@@ -1,11 +1,11 @@
 package refactor
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/unfold/unfold/analyzer"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -32,7 +32,7 @@ type mention struct {
 }
 
 // reference matches how an unknown describes the resource that it comes from.
-var reference = regexp.MustCompile(`\$\{([A-Za-z0-9]+)(?:\.([^}]+))?\}`)
+var reference = lazyregexp.New(`\$\{([A-Za-z0-9]+)(?:\.([^}]+))?\}`)
 
 func (m *matcher) indexMentions(users []user) {
 	byID := map[string][]*entry{}
@@ -50,7 +50,7 @@ func (m *matcher) indexMentions(users []user) {
 	}
 	for _, u := range users {
 		eachUnknown(u.now, nil, func(steps []any, text string) {
-			for _, match := range reference.FindAllStringSubmatch(text, -1) {
+			for _, match := range reference().FindAllStringSubmatch(text, -1) {
 				if e := find(u, match[1]); e != nil {
 					m.mentions[e] = append(m.mentions[e], mention{u, slices.Clone(steps), match[2]})
 				}

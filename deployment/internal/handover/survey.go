@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/cdkbootstrap"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
@@ -137,7 +137,7 @@ func (survey Survey) Run(ctx context.Context, tree Tree) (*Findings, error) {
 	if count := len(s.findings.stale); count > 0 {
 		s.warn("the tag %s, which %d of the resources still have from an earlier time under unfold, will get a new value", provider.OwnerTag, count)
 	}
-	if slices.ContainsFunc(tree.paths(), func(path state.Path) bool { return cdkStore.Match(tree[path].Template.CompactJSON()) }) {
+	if slices.ContainsFunc(tree.paths(), func(path state.Path) bool { return cdkStore().Match(tree[path].Template.CompactJSON()) }) {
 		record.Origin = &state.Origin{CDKStores: true}
 	}
 	for _, list := range []*[]string{&s.findings.Obstacles, &s.findings.Warnings} {
@@ -146,7 +146,7 @@ func (survey Survey) Run(ctx context.Context, tree Tree) (*Findings, error) {
 	return &s.findings, context.Cause(ctx)
 }
 
-var cdkStore = regexp.MustCompile(`\bcdk-[\w-]{1,10}-(container-)?assets-`)
+var cdkStore = lazyregexp.New(`\bcdk-[\w-]{1,10}-(container-)?assets-`)
 
 // outside answers an SSM-backed parameter with the value that CloudFormation used.
 func (s *surveyor) outside() loader.Outside {

@@ -2,11 +2,11 @@ package handover
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
@@ -103,12 +103,12 @@ func (t *Texts) text(member, text string) string {
 }
 
 // likelyMangled matches question marks where prose, URLs and patterns seldom have them.
-var likelyMangled = regexp.MustCompile(`\?\?|^[^=\\(]*\pL\?\pL[^=]*$`)
+var likelyMangled = lazyregexp.New(`\?\?|^[^=\\(]*\pL\?\pL[^=]*$`)
 
 // doubtfulResources names the resources whose text may still be mangled.
 func doubtfulResources(root *template.Node) (ids []string) {
 	eachText(template.NewMap(template.Field{Value: root.Get("Resources")}), func(id string, n *template.Node) {
-		if likelyMangled.MatchString(n.Text) {
+		if likelyMangled().MatchString(n.Text) {
 			ids = append(ids, id)
 		}
 	})
