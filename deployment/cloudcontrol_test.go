@@ -84,7 +84,7 @@ func TestRefIsNotAlwaysTheIdentifier(t *testing.T) {
 	w := newRegistryWorld(t, sandbox.Options{})
 	w.deploy(resources(declare("Service", "AWS::ECS::Service", "Cluster: c"),
 		declare("Client", "AWS::Cognito::UserPoolClient", "UserPoolId: pool"), declare("Hook", "AWS::AutoScaling::LifecycleHook", "AutoScalingGroupName: g, LifecycleTransition: t"),
-		declare("Filter", "AWS::Logs::MetricFilter", "LogGroupName: g, FilterName: f, FilterPattern: x, MetricTransformations: []")))
+		declare("Filter", "AWS::Logs::MetricFilter", "LogGroupName: g, FilterName: f, FilterPattern: x, MetricTransformations: []")), viaCloudControl("AWS::ECS::*"))
 	for address, part := range map[string]int{"Service": 0, "Client": 1, "Filter": 1, "Hook": 1} {
 		res := w.live(address)
 		w.equal("Ref of "+res.ID, res.Ref, strings.Split(res.ID, "|")[part])

@@ -127,7 +127,9 @@ func lifecycle(s subject) {
 	s.checkResult(th)
 
 	th.OldTags, th.Force = th.Tags, true
-	s.check("forcing an update", th.tryUpdate(s.ctx, th.Props))
+	if err := th.tryUpdate(s.ctx, th.Props); !s.LeavesUpdates || !errors.Is(err, kit.ErrLeftToCloudControl) {
+		s.check("forcing an update", err)
+	}
 	th.Force = false
 	s.expect("forced", th, shows, []string{"outranked"})
 

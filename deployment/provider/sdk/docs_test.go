@@ -59,6 +59,9 @@ func coverage(t *testing.T) string {
 				exceptions = append(exceptions, []string{"Refused: ", "Inert: ", "Stays: "}[i]+list(paths)+".")
 			}
 		}
+		if all[typeName].LeavesUpdates {
+			exceptions = append(exceptions, "Updates only "+list(append(all[typeName].Updates, "Tags"))+".")
+		}
 		if all[typeName].NoImport {
 			exceptions = append(exceptions, "No ID.")
 		}

@@ -95,6 +95,8 @@ func (th *thing) observe() *observation {
 		th.observeAPI(o, rest)
 	case "EC2":
 		th.observeNetwork(o, kind)
+	case "ECS", "ElasticLoadBalancingV2":
+		th.observeContainers(o, kind)
 	case "IAM":
 		th.observeIAM(o, kind)
 	case "Lambda":

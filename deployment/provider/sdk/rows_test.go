@@ -42,7 +42,15 @@ type row struct {
 	// Singleton types are always there, and so have no owner.
 	Singleton bool
 
+	// LeavesUpdates says that Cloud Control makes all updates but those of tags, and of the properties in Updates.
+	LeavesUpdates bool
+	Updates       []string
+
 	Wire wireRow
+}
+
+func (r row) leaves(property string) bool {
+	return r.LeavesUpdates && property != "Tags" && !slices.Contains(r.Updates, property)
 }
 
 // wireRow tunes the test that no property is dropped. A path stands for all below it too.
@@ -56,6 +64,11 @@ type wireRow struct {
 	Bystander string
 	// Whole lists the properties, or "*", whose call rewrites everything, so that leaving one out resets it.
 	Whole []string
+
+	// InPlace lists what the catalogue marks as create-only, and the registry does not.
+	InPlace []string
+	// Partial lets an object lack the members that the SDK requires, and the schema does not.
+	Partial bool
 
 	// The exceptions, which the manual lists. A change to a Refused property is an error.
 	// One to an Inert property has no effect by itself. Removing one that Stays resets nothing.

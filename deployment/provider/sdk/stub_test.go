@@ -45,9 +45,10 @@ import (
 // stub agrees to every call, whatever its values, and keeps what was sent. The
 // SDK's own serializers write the requests; only the replies are made up.
 type stub struct {
-	mu     sync.Mutex
-	sent   []string
-	exists bool // whether look-ups find the resource
+	mu      sync.Mutex
+	sent    []string
+	partial bool // whether the SDK's check of required members is off
+	exists  bool // whether look-ups find the resource
 	// What was made, for the providers whose updates start from what is there.
 	table    dynamodbtypes.TableDescription
 	api      *apigateway.CreateRestApiInput
@@ -59,6 +60,9 @@ func (s *stub) session() *awsx.Session {
 	return awsx.FromConfig(aws.Config{
 		Region: testkit.Region, BaseEndpoint: new("http://127.0.0.1"), HTTPClient: s, Credentials: aws.AnonymousCredentials{},
 		APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
+			if s.partial {
+				_, _ = stack.Initialize.Remove("OperationInputValidation") // Some operations have none.
+			}
 			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("stub", s.answer), middleware.After)
 		}},
 	}).Hurried(1e9)
@@ -145,6 +149,7 @@ func fill(reply reflect.Value, depth int) {
 // detail adds what providers wait for or compare with.
 func (s *stub) detail(in, out any) {
 	s.detailNetwork(in, out)
+	s.detailContainers(out)
 	switch out := out.(type) {
 	case *pipes.DescribePipeOutput:
 		out.CurrentState = "RUNNING"

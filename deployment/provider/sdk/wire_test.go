@@ -31,7 +31,7 @@ func TestNoPropertyIsDropped(t *testing.T) {
 		}
 		t.Run(typeName, func(t *testing.T) {
 			t.Parallel()
-			w := &wireTest{t: t, wireRow: r.Wire, facts: facts, provider: lookup(t, typeName), stub: &stub{}, used: map[string]bool{}}
+			w := &wireTest{t: t, wireRow: r.Wire, leaves: r.leaves, facts: facts, provider: lookup(t, typeName), stub: &stub{partial: r.Wire.Partial}, used: map[string]bool{}}
 			w.session = w.stub.session()
 			unserved, removed := unservedPaths(w.provider, facts), map[string]bool{}
 			for _, l := range leaves(shapeOf(facts)) {
@@ -76,6 +76,7 @@ func TestUnknownPropertiesAreUnserved(t *testing.T) {
 
 type wireTest struct {
 	wireRow
+	leaves   func(property string) bool
 	t        *testing.T
 	facts    *catalogue.Type
 	provider provider.Provider
@@ -172,14 +173,21 @@ func (w *wireTest) setAndChange(l leaf) bool {
 
 	always, _ := w.provider.Replacement(props[0], props[1])
 	createOnly, _ := w.facts.ReplacementPaths()
-	if always == nil && slices.ContainsFunc(createOnly, func(path []string) bool { return l.under(strings.Join(path, ".")) }) {
-		w.t.Errorf("%s is create-only, and a change to it replaces nothing", l)
+	isCreateOnly := slices.ContainsFunc(createOnly, func(path []string) bool { return l.under(strings.Join(path, ".")) }) && !l.under(w.InPlace...)
+	if (always == nil && isCreateOnly) || (always != nil && l.under(w.InPlace...)) {
+		w.t.Errorf("%s is create-only: %v; a change to it replaces by %v", l, isCreateOnly, always)
 	}
 	if always != nil {
 		return false
 	}
 	for i := range 2 {
 		calls[i], err = w.run(props[1-i], props[i])
+		if w.leaves(l.path[0]) {
+			if calls[i] != "" || !errors.Is(err, kit.ErrLeftToCloudControl) {
+				w.t.Errorf("a change to %s should be left to Cloud Control, and gave %v after:\n%s", l, err, calls[i])
+			}
+			return false
+		}
 		if refused(calls[i], err) && (errors.Is(err, provider.ErrNeedsReplacement) || w.excused("refused", w.Refused, l)) {
 			return false
 		} else if err != nil {

@@ -104,14 +104,14 @@ func (s *Set) checkMove(schema *registry.Schema, props provider.Props, was *Exis
 		return nil
 	}
 	if s.routing.asked(schema.Type) != "" {
-		return fmt.Errorf("--tier cannot move a %s that exists from the %s tier to the %s tier without replacing it: leave the type out of --tier, or give the resource a new logical ID",
+		return fmt.Errorf("--tier cannot move an existing %s from the %s tier to the %s tier without replacing it: leave the type out of --tier, or give the resource a new logical ID",
 			schema.Type, was.Tier, tier)
 	}
 	what := "this change"
 	if direct, ok := sdk.Lookup(schema.Type); ok {
 		what = strings.Join(append(direct.Unserved(props), direct.Unserved(was.Props)...), ", ")
 	}
-	return fmt.Errorf("unfold cannot apply %s to a %s that exists, since it cannot move from the %s tier to the %s tier: give it a new logical ID",
+	return fmt.Errorf("unfold cannot apply %s to an existing %s, since it cannot move from the %s tier to the %s tier: give it a new logical ID",
 		what, schema.Type, was.Tier, tier)
 }
 
@@ -170,6 +170,9 @@ func (s *Set) Of(_ context.Context, typeName string, tier provider.Tier) (provid
 		return snapshot.Wrap(typeName, bridge.New(s.planner(typeName, tier))), nil
 	}
 	if p, ok := sdk.Lookup(typeName); ok && tier == provider.SDK {
+		if direct, owns := p.(ownedProvider); owns {
+			return withCloudControlUpdates{direct, cloudcontrol.New(s.planner(typeName, provider.CloudControl))}, nil
+		}
 		return p, nil
 	}
 	return nil, fmt.Errorf("this release of unfold has no provider of %s in the tier %q: use the release that deployed it, or a later one", typeName, tier)

@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -9,6 +10,13 @@ import (
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 )
+
+// ErrLeftToCloudControl is how Spec.Update, having made no call, hands a whole update to Cloud Control. It
+// is for changes whose rules AWS has not published, such as what the removal of a property resets.
+var ErrLeftToCloudControl = errors.New("only Cloud Control makes this change")
+
+// LeaveToCloudControl is the Spec.Update of a type whose provider changes nothing but tags.
+func LeaveToCloudControl[P any](context.Context, *Op[P]) error { return ErrLeftToCloudControl }
 
 // Change is some top-level properties that one write applies.
 type Change struct {

@@ -60,8 +60,7 @@ func (d *decoder) object(props map[string]any, into reflect.Value) {
 			if !ok {
 				field, ok = fieldOf(into.Type(), d.renames[name])
 			}
-			// An interface with methods is one of the SDK's unions.
-			if !ok || field.Type == reflect.TypeFor[Elsewhere]() || field.Type.Kind() == reflect.Interface && field.Type != reflect.TypeFor[any]() {
+			if !ok || field.Type == reflect.TypeFor[Elsewhere]() || holdsUnion(field.Type) {
 				d.unserved = append(d.unserved, strings.Join(d.path, "."))
 				return
 			}
@@ -74,6 +73,14 @@ func (d *decoder) object(props map[string]any, into reflect.Value) {
 			d.value(value, into.FieldByIndex(field.Index))
 		})
 	}
+}
+
+// holdsUnion reports whether a type is, or is a list or a map of, an interface with methods. The SDK's unions are those.
+func holdsUnion(t reflect.Type) bool {
+	if t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+		return holdsUnion(t.Elem())
+	}
+	return t.Kind() == reflect.Interface && t.NumMethod() > 0
 }
 
 func fieldOf(t reflect.Type, name string) (reflect.StructField, bool) {

@@ -15,7 +15,7 @@ func (p *resource[P]) listsTags() bool { return p.spec.Tags != nil && p.spec.Tag
 
 func (p *resource[P]) Reusable(r *provider.Request) bool {
 	_, generated := p.spec.Name.For(r)
-	named := p.spec.Name.Property != "" && (!generated || r.Adopted)
+	named := p.spec.Name.Property != "" && !p.spec.Anonymous && (!generated || r.Adopted)
 	return named && (p.listsTags() || p.spec.Whose != nil || r.Current.Private[serialKey] != "")
 }
 
@@ -88,7 +88,8 @@ func (p *resource[P]) wonRace(ctx context.Context, op *Op[P], made provider.Resu
 		return nil
 	}
 	tags, err := p.spec.Tags.List(awsx.Repeatable(ctx), op.at(made).Call)
-	if err != nil && !awsx.Refusal(err) && !awsx.Is(err, p.spec.Gone...) {
+	tooNew := errors.Is(err, provider.ErrNotFound) || awsx.Is(err, p.spec.Gone...)
+	if err != nil && !awsx.Refusal(err) && !tooNew {
 		return err
 	}
 	if tags[provider.OwnerTag] != "" && !op.Owns(tags) {

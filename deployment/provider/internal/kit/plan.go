@@ -39,6 +39,9 @@ func (p *resource[P]) decode(props provider.Props, into *P) (unserved []string, 
 		err = bad
 	}
 	unserved = append(unserved, more...)
+	if p.spec.Declines != nil {
+		unserved = append(unserved, p.spec.Declines(props)...)
+	}
 	slices.Sort(unserved)
 	return slices.Compact(unserved), err
 }
@@ -70,6 +73,7 @@ func (p *resource[P]) Replacement(old, props provider.Props) (always, maybe []st
 	if facts, ok := catalogue.Lookup(p.spec.Type); ok {
 		alwaysPaths, maybePaths = facts.ReplacementPaths()
 	}
+	alwaysPaths = slices.DeleteFunc(slices.Clone(alwaysPaths), func(path []string) bool { return slices.Contains(p.spec.MayReplace, path[0]) })
 	for _, name := range p.spec.Replaces {
 		alwaysPaths = append(alwaysPaths, []string{name})
 	}

@@ -22,7 +22,9 @@ type Spec[P any] struct {
 	Renames map[string]string
 	// Defaults is a JSON object. Update sees a removed property as set to its value here.
 	Defaults string
-	// Replaces and MayReplace list top-level properties that the catalogue fails to mark.
+	// Declines returns the properties that are unserved because of their values. It may be nil.
+	Declines func(props provider.Props) []string
+	// Replaces and MayReplace list top-level properties that the catalogue marks otherwise, or not at all.
 	Replaces, MayReplace []string
 	// Implied is a JSON object of the values that replacing properties have when they are left out.
 	Implied string
@@ -176,6 +178,23 @@ func Made(id, ref string, attrs ...string) provider.Result {
 		result.Attrs[pair[0]] = pair[1]
 	}
 	return result
+}
+
+// List is the value of an attribute that is a list.
+func List(texts []string) []any {
+	list := make([]any, len(texts))
+	for i, text := range texts {
+		list[i] = text
+	}
+	return list
+}
+
+// First returns the first of what a Describe call lists, or ErrNotFound.
+func First[T any](items []T) (first T, err error) {
+	if len(items) == 0 {
+		return first, provider.ErrNotFound
+	}
+	return items[0], nil
 }
 
 // Fail is the return of a Create or Read that failed.

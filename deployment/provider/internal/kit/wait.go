@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/parallel"
 )
@@ -70,6 +71,15 @@ func (c *Call) retry(ctx context.Context, limit func(error) time.Duration, step 
 		}
 		waited += pause
 	}
+}
+
+// OnceSeen reads a resource that has just been made, and takes "not found" for "not yet" until lag has passed.
+func OnceSeen[T any](ctx context.Context, c *Call, lag time.Duration, read func(context.Context, *Call) (T, error)) (live T, err error) {
+	err = c.Retry(ctx, map[string]time.Duration{"NotFound": lag, provider.ErrNotFound.Error(): lag}, func() error {
+		live, err = read(ctx, c)
+		return err
+	})
+	return live, err
 }
 
 // RetryPause is the pause before a refused write is sent again.

@@ -107,7 +107,7 @@ func (p Planner) Claims(props provider.Props) []string {
 // uniqueBy lists what makes a resource unique, where the catalogue's identifier does not.
 func uniqueBy(typeName string) []string {
 	switch typeName {
-	case "AWS::CloudFormation::Macro", "AWS::CodeBuild::Project", "AWS::ElasticLoadBalancingV2::LoadBalancer", "AWS::ElasticLoadBalancingV2::TargetGroup":
+	case "AWS::CloudFormation::Macro", "AWS::CodeBuild::Project":
 		return []string{"Name"}
 	case "AWS::ApiGateway::Model":
 		return []string{"RestApiId", "Name"}
@@ -115,8 +115,6 @@ func uniqueBy(typeName string) []string {
 		return []string{"DBClusterIdentifier"}
 	case "AWS::EC2::LaunchTemplate":
 		return []string{"LaunchTemplateName"}
-	case "AWS::ECS::Service":
-		return []string{"Cluster", "ServiceName"}
 	case "AWS::WAFv2::IPSet", "AWS::WAFv2::RegexPatternSet", "AWS::WAFv2::RuleGroup", "AWS::WAFv2::WebACL":
 		return []string{"Scope", "Name"}
 	}

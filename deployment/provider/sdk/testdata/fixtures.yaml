@@ -59,3 +59,10 @@ Scheduling:
     Policies: [{PolicyName: queues, PolicyDocument: {Version: "2012-10-17", Statement: [{Effect: Allow, Action: "sqs:*", Resource: "arn:*:sqs:*:*:${Stack}-*"}]}}]
 Open: {Type: AWS::S3::Bucket, Properties: {PublicAccessBlockConfiguration: {BlockPublicPolicy: false}}}
 Logs: {Type: AWS::Logs::LogGroup}
+Cluster: {Type: AWS::ECS::Cluster}
+Cluster2: {Type: AWS::ECS::Cluster}
+Task: &task {Type: AWS::ECS::TaskDefinition, Properties: {ContainerDefinitions: [{Name: web, Image: alpha, Memory: 64}]}}
+Task2: *task
+Balancer: &balancer {Type: AWS::ElasticLoadBalancingV2::LoadBalancer, Properties: {Scheme: internal, Subnets: ["${Subnet}", "${Subnet2}"]}}
+Balancer2: *balancer
+Targets: {Type: AWS::ElasticLoadBalancingV2::TargetGroup, Properties: {VpcId: "${Vpc}", Port: 80, Protocol: HTTP}}

@@ -208,6 +208,7 @@ AWS::DynamoDB::Table:
     stays: [AttributeDefinitions, ProvisionedThroughput, WarmThroughput]
 
 AWS::EC2::EIP:
+  ref: "*.*.*.*"
   base: {Domain: vpc}
   always: [Domain=vpc]
   id: "${Ref}|eipalloc-*"
@@ -360,6 +361,84 @@ AWS::ECR::Repository:
     under: {LifecyclePolicy: {LifecyclePolicy: {LifecyclePolicyText: t}}}
     whole: [ImageTagMutabilityExclusionFilters]
     stays: [EmptyOnDelete]
+
+AWS::ECS::Cluster:
+  base: {ClusterSettings: [{Name: containerInsights, Value: enabled}]}
+  always: [Status=ACTIVE, Name=containerInsights, Value=enabled]
+  named: {ClusterName: "${Stack}-cluster"}
+  ref: "${Stack}-Thing-*"
+  attrs: {Arn: "arn:aws:ecs:${Region}:${Account}:cluster/${Ref}"}
+  leavesUpdates: true
+  wire: {partial: true}
+
+AWS::ECS::Service:
+  base:
+    Cluster: "${Cluster}"
+    TaskDefinition: "${Task}"
+    DeploymentConfiguration: {MaximumPercent: "150", DeploymentCircuitBreaker: {Enable: true, Rollback: false}}
+  always: [Status=ACTIVE]
+  first: {DesiredCount: 3}
+  shows: [DesiredCount=3, "TaskDefinition=${Task}"]
+  second: {TaskDefinition: "${Task2}", DesiredCount: "2"}
+  then: ["TaskDefinition=${Task2}"]
+  remains: [DesiredCount=2]
+  defaults: ["TaskDefinition=${Task}"]
+  replace: {Cluster: "${Cluster2}"}
+  named: {ServiceName: "${Stack}-service"}
+  ref: "arn:aws:ecs:${Region}:${Account}:service/${Cluster}/${Stack}-Thing-*"
+  id: "${Ref}|${Cluster}"
+  attrs: {ServiceArn: "${Ref}", Name: "${Stack}-Thing-*"}
+  leavesUpdates: true
+  updates: [DesiredCount, TaskDefinition]
+  wire: {partial: true, inPlace: [DeploymentController, LaunchType], stays: [DesiredCount, TaskDefinition]}
+
+AWS::ECS::TaskDefinition:
+  base: {Family: "${Stack}", ContainerDefinitions: [{Name: web, Image: alpha, Memory: "64", Environment: [{Name: port, Value: 80}]}]}
+  always: [Status=ACTIVE, Image=alpha, Memory=64, Value=80]
+  replace: {ContainerDefinitions: [{Name: web, Image: beta, Memory: 64}]}
+  ref: "arn:aws:ecs:${Region}:${Account}:task-definition/${Stack}:*"
+  attrs: {TaskDefinitionArn: "${Ref}"}
+  wire: {partial: true}
+
+AWS::ElasticLoadBalancingV2::Listener:
+  base: {LoadBalancerArn: "${Balancer}", Port: "8080", Protocol: HTTP, DefaultActions: [{Type: forward, TargetGroupArn: "${Targets}"}]}
+  always: [Port=8080, "TargetGroupArn=${Targets}"]
+  replace: {LoadBalancerArn: "${Balancer2}"}
+  ref: "arn:aws:elasticloadbalancing:${Region}:${Account}:listener/*"
+  attrs: {ListenerArn: "${Ref}"}
+  leavesUpdates: true
+  wire:
+    values:
+      DefaultActions.*.AuthenticateCognitoConfig.SessionTimeout: ["60", "120"]
+      DefaultActions.*.AuthenticateOidcConfig.SessionTimeout: ["60", "120"]
+
+AWS::ElasticLoadBalancingV2::LoadBalancer:
+  base:
+    Scheme: internal
+    Subnets: ["${Subnet}", "${Subnet2}"]
+    SecurityGroups: ["${Firewall}"]
+    LoadBalancerAttributes: [{Key: deletion_protection.enabled, Value: false}, {Key: idle_timeout.timeout_seconds, Value: 77}]
+  always: [Code=active, Scheme=internal, Value=77]
+  replace: {Scheme: internet-facing}
+  named: {Name: "${Stack}-balancer"}
+  ref: "arn:aws:elasticloadbalancing:${Region}:${Account}:loadbalancer/*"
+  attrs: {LoadBalancerArn: "${Ref}", LoadBalancerFullName: "*/*-Thing-*/*", LoadBalancerName: "*-Thing-*", DNSName: "*.amazonaws.com"}
+  leavesUpdates: true
+
+AWS::ElasticLoadBalancingV2::TargetGroup:
+  base:
+    VpcId: "${Vpc}"
+    Port: "80"
+    Protocol: HTTP
+    TargetType: ip
+    Targets: [{Id: 10.0.8.7}]
+    TargetGroupAttributes: [{Key: deregistration_delay.timeout_seconds, Value: 77}]
+  always: [Port=80, Value=77, Id=10.0.8.7]
+  replace: {Port: 81}
+  named: {Name: "${Stack}-group"}
+  ref: "arn:aws:elasticloadbalancing:${Region}:${Account}:targetgroup/*"
+  attrs: {TargetGroupArn: "${Ref}", TargetGroupFullName: targetgroup/*-Thing-*/*, TargetGroupName: "*-Thing-*"}
+  leavesUpdates: true
 
 AWS::Events::EventBus:
   base: {Name: "${Stack}-own"}
