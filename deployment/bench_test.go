@@ -95,11 +95,11 @@ func BenchmarkFirstDeployOfFiveHundred(b *testing.B) {
 		w := distant(b, roundTrip)
 		var report *deployment.Report
 		wall += w.timed(func() { report = w.deploy(randomGraph(500)) })
-		least += floor(report.Plan, false)
+		least += floor(report.Plan, atOnce)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(trips(wall)/float64(b.N), "wall-trips")
-	b.ReportMetric(trips(least)/float64(b.N), "floor-trips")
+	b.ReportMetric(float64(trips(wall))/float64(b.N), "wall-trips")
+	b.ReportMetric(float64(trips(least))/float64(b.N), "floor-trips")
 }
 
 // Run it alone: the figure is all that the process has taken from the system, the sandbox's share included.

@@ -1,6 +1,7 @@
 package deployment_test
 
 import (
+	"strings"
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
@@ -15,53 +16,65 @@ type cost struct {
 	seconds float64
 }
 
-func (c cost) wait() time.Duration { return time.Duration(c.seconds * float64(time.Second)) }
-
 // costs follows the services' API references, and knows nothing of the providers.
 //
-// The seconds are a model. One published test found that Cloud Control takes 16 s to create and 6 s to
-// delete even a VPC or a bucket, and a role is reported to take 7 to 12 s. The others are estimates.
+// The seconds are a model. A role is reported to take 7 to 12 s, and the others are estimates.
 var costs = map[string]struct{ create, update, remove cost }{
-	"AWS::ApiGateway::Deployment":           {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::ApiGateway::Method":               {create: cost{2, 0}, remove: cost{1, 0}}, // The method, and its integration.
-	"AWS::ApiGateway::Resource":             {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::ApiGateway::RestApi":              {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::ApiGateway::Stage":                {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::DynamoDB::Table":                  {create: cost{1, 6}, remove: cost{1, 0}},
-	"AWS::EC2::EIP":                         {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::InternetGateway":             {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::NatGateway":                  {create: cost{1, 100}, remove: cost{1, 50}},
-	"AWS::EC2::Route":                       {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::RouteTable":                  {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::SecurityGroup":               {create: cost{2, 0}, remove: cost{1, 0}}, // The group, and its rules.
-	"AWS::EC2::SecurityGroupEgress":         {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::SecurityGroupIngress":        {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::Subnet":                      {create: cost{2, 0}, remove: cost{1, 0}}, // The subnet, and MapPublicIpOnLaunch.
-	"AWS::EC2::SubnetRouteTableAssociation": {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::EC2::VPC":                         {create: cost{2, 1}, remove: cost{1, 0}}, // The VPC, and EnableDnsHostnames.
-	"AWS::EC2::VPCGatewayAttachment":        {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::IAM::Policy":                      {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::IAM::Role":                        {create: cost{2, 10}, remove: cost{2, 0}}, // The role, and its policies.
-	"AWS::Lambda::Alias":                    {create: cost{1, 0}, update: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::Lambda::EventSourceMapping":       {create: cost{1, 10}, remove: cost{1, 0}},
-	"AWS::Lambda::Function":                 {create: cost{1, 2}, update: cost{1, 2}, remove: cost{1, 0}},
-	"AWS::Lambda::Permission":               {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::Lambda::Url":                      {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::Lambda::Version":                  {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::Logs::LogGroup":                   {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::S3::Bucket":                       {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::SNS::Subscription":                {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::SNS::Topic":                       {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::SQS::Queue":                       {create: cost{1, 0}, remove: cost{1, 0}},
-	"AWS::SSM::Parameter":                   {create: cost{1, 0}, remove: cost{1, 0}},
-
-	// These go through Cloud Control.
-	"AWS::ECS::Cluster":                         {create: cost{1, 16}, remove: cost{1, 6}},
+	"AWS::ApiGateway::Deployment":               {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::ApiGateway::Method":                   {create: cost{2, 0}, remove: cost{1, 0}}, // The method, and its integration.
+	"AWS::ApiGateway::Resource":                 {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::ApiGateway::RestApi":                  {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::ApiGateway::Stage":                    {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::DynamoDB::Table":                      {create: cost{1, 6}, remove: cost{1, 0}},
+	"AWS::EC2::EIP":                             {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::InternetGateway":                 {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::NatGateway":                      {create: cost{1, 100}, remove: cost{1, 50}},
+	"AWS::EC2::Route":                           {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::RouteTable":                      {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::SecurityGroup":                   {create: cost{2, 0}, remove: cost{1, 0}}, // The group, and its rules.
+	"AWS::EC2::SecurityGroupEgress":             {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::SecurityGroupIngress":            {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::Subnet":                          {create: cost{2, 0}, remove: cost{1, 0}}, // The subnet, and MapPublicIpOnLaunch.
+	"AWS::EC2::SubnetRouteTableAssociation":     {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::EC2::VPC":                             {create: cost{2, 1}, remove: cost{1, 0}}, // The VPC, and EnableDnsHostnames.
+	"AWS::EC2::VPCGatewayAttachment":            {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::IAM::Policy":                          {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::IAM::Role":                            {create: cost{2, 10}, remove: cost{2, 0}}, // The role, and its policies.
+	"AWS::Lambda::Alias":                        {create: cost{1, 0}, update: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::Lambda::EventSourceMapping":           {create: cost{1, 10}, remove: cost{1, 0}},
+	"AWS::Lambda::Function":                     {create: cost{1, 2}, update: cost{1, 2}, remove: cost{1, 0}},
+	"AWS::Lambda::Permission":                   {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::Lambda::Url":                          {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::Lambda::Version":                      {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::Logs::LogGroup":                       {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::S3::Bucket":                           {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::SNS::Subscription":                    {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::SNS::Topic":                           {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::SQS::Queue":                           {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::SSM::Parameter":                       {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::ECS::Cluster":                         {create: cost{1, 0}, remove: cost{1, 0}},
 	"AWS::ECS::Service":                         {create: cost{1, 60}, update: cost{1, 150}, remove: cost{1, 60}},
-	"AWS::ECS::TaskDefinition":                  {create: cost{1, 16}, remove: cost{1, 6}},
-	"AWS::ElasticLoadBalancingV2::Listener":     {create: cost{1, 16}, remove: cost{1, 6}},
-	"AWS::ElasticLoadBalancingV2::LoadBalancer": {create: cost{1, 150}, remove: cost{1, 6}},
-	"AWS::ElasticLoadBalancingV2::TargetGroup":  {create: cost{1, 16}, remove: cost{1, 6}},
+	"AWS::ECS::TaskDefinition":                  {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::ElasticLoadBalancingV2::Listener":     {create: cost{1, 0}, remove: cost{1, 0}},
+	"AWS::ElasticLoadBalancingV2::LoadBalancer": {create: cost{1, 150}, remove: cost{1, 0}},
+	"AWS::ElasticLoadBalancingV2::TargetGroup":  {create: cost{2, 0}, remove: cost{1, 0}}, // The group, and its attributes.
+}
+
+func modelled(operation, typeName string) time.Duration {
+	return time.Duration(costOf(operation, typeName).seconds * float64(time.Second))
+}
+
+// throughCloudControl is the model where Cloud Control serves containers and load balancers. One published
+// test found that it takes 16 s to create and 6 s to delete even a VPC or a bucket.
+func throughCloudControl(operation, typeName string) time.Duration {
+	own := modelled(operation, typeName)
+	if !strings.HasPrefix(typeName, "AWS::ECS::") && !strings.HasPrefix(typeName, "AWS::ElasticLoadBalancingV2::") {
+		return own
+	}
+	if operation == "DELETE" {
+		return max(own, 6*time.Second)
+	}
+	return max(own, 16*time.Second)
 }
 
 func costOf(operation, typeName string) cost {
@@ -74,16 +87,13 @@ func costOf(operation, typeName string) cost {
 
 // floor is the least time in which any tool could carry out a plan: the longest path through what it
 // creates and updates, and then the longest through what it deletes.
-func floor(plan *analyzer.Plan, waits bool) time.Duration {
+func floor(plan *analyzer.Plan, takes readiness) time.Duration {
 	var making, removing []job
 	for _, s := range plan.Steps {
 		add := func(jobs *[]job, operation string, after []state.Address) {
-			c := costOf(operation, s.Type)
-			takes := time.Duration(c.writes) * roundTrip
-			if waits {
-				takes += c.wait()
-			}
-			*jobs = append(*jobs, job{s.Address, after, takes})
+			writes := time.Duration(costOf(operation, s.Type).writes) * roundTrip
+			isNewGrant := operation == "CREATE" && strings.HasPrefix(s.Type, "AWS::IAM::")
+			*jobs = append(*jobs, job{s.Address, after, writes, takes(operation, s.Type), isNewGrant})
 		}
 		switch s.Action {
 		case analyzer.Create, analyzer.Replace:
@@ -91,7 +101,7 @@ func floor(plan *analyzer.Plan, waits bool) time.Duration {
 		case analyzer.Update:
 			add(&making, "UPDATE", s.DependsOn)
 		default:
-			making = append(making, job{s.Address, s.DependsOn, 0})
+			making = append(making, job{address: s.Address, after: s.DependsOn})
 		}
 		if (s.Action == analyzer.Delete || s.Action == analyzer.Replace) && !analyzer.Retains(s.Disposal) {
 			add(&removing, "DELETE", s.Prior.DependsOn) // A path is as long backwards.
@@ -101,21 +111,30 @@ func floor(plan *analyzer.Plan, waits bool) time.Duration {
 }
 
 type job struct {
-	address state.Address
-	after   []state.Address
-	takes   time.Duration
+	address      state.Address
+	after        []state.Address
+	writes, wait time.Duration
+	// onlyNames says that the job needs those before it to exist, and not to be ready.
+	onlyNames bool
 }
 
 func longestPath(jobs []job) (longest time.Duration) {
-	ends := map[state.Address]time.Duration{}
+	written := map[state.Address]time.Duration{}
+	ready := map[state.Address]time.Duration{}
 	for range jobs { // Each pass settles at least one more job.
 		for _, j := range jobs {
-			var begins time.Duration
+			var allWritten, allReady time.Duration
 			for _, earlier := range j.after {
-				begins = max(begins, ends[earlier])
+				allWritten = max(allWritten, written[earlier])
+				allReady = max(allReady, ready[earlier])
 			}
-			ends[j.address] = begins + j.takes
-			longest = max(longest, ends[j.address])
+			begins := allReady
+			if j.onlyNames {
+				begins = allWritten
+			}
+			written[j.address] = begins + j.writes
+			ready[j.address] = max(allReady, written[j.address]+j.wait)
+			longest = max(longest, ready[j.address])
 		}
 	}
 	return longest

@@ -124,3 +124,15 @@ func TestOfTwoStacksThatCreateOneNameAtOnceOnlyOneOwnsIt(t *testing.T) {
 		})
 	}
 }
+
+func TestANewPolicyIsNotWrittenIntoAnotherStacksResource(t *testing.T) {
+	w := newWorld(t)
+	named := queue("Q", "QueueName: q")
+	w.deploy(resources(named))
+	dataStore{"queue", w.live("Q").ID}.remove(w)
+	w.must(w.deployAs("B", resources(named)))
+	w.Calls.Reset()
+	_, err := w.try(resources(named, declare("Policy", "AWS::SQS::QueuePolicy", "Queues: [!Ref Q], PolicyDocument: {Statement: []}")))
+	wantError[*deployment.RolledBackError](t, err, "someone else's")
+	w.equal("writes", w.Calls.Count("sqs", "SetQueueAttributes"), 0)
+}

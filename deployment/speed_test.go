@@ -9,6 +9,8 @@ import (
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/deployment/provider/tiers"
 )
 
 // timing is one command's time beside its floor.
@@ -19,25 +21,21 @@ type timing struct {
 }
 
 // lifeOf deploys an app, edits its code, deploys it unchanged, and destroys it.
-func lifeOf(t *testing.T, app func(*world) string, waits bool) (life []timing) {
+func lifeOf(t *testing.T, app func(*world) string, takes readiness, options ...option) (life []timing) {
 	synctest.Test(t, func(t *testing.T) {
-		w := modelWorld(t, func(operation, typeName string) time.Duration {
-			if !waits {
-				return 0
-			}
-			return costOf(operation, typeName).wait()
-		})
+		w := modelWorld(t, takes)
+		deploy := func(text string) *analyzer.Plan { return w.deployAll(w.plain(text), options...)[0].Plan }
 		measure := func(work string, command func() *analyzer.Plan) {
 			var plan *analyzer.Plan
 			took := w.timed(func() { plan = command() })
-			life = append(life, timing{work, took, floor(plan, waits), w.criticalCalls()})
+			life = append(life, timing{work, took, floor(plan, takes), w.criticalCalls()})
 			time.Sleep(time.Hour)
 		}
-		first := app(w)
+		first := app(w.world)
 		edited := strings.NewReplacer("revision-1", "revision-2", "async () => {}", "async () => 2", "Version33d0b65bfa", "Version2").Replace(first)
-		measure("first deploy", func() *analyzer.Plan { return w.deploy(first).Plan })
-		measure("code edit", func() *analyzer.Plan { return w.deploy(edited).Plan })
-		measure("no change", func() *analyzer.Plan { return w.deploy(edited).Plan })
+		measure("first deploy", func() *analyzer.Plan { return deploy(first) })
+		measure("code edit", func() *analyzer.Plan { return deploy(edited) })
+		measure("no change", func() *analyzer.Plan { return deploy(edited) })
 		measure("destroy", func() (plan *analyzer.Plan) {
 			w.must(w.run(nil, func(d *deployment.Deployer) error {
 				reports, err := d.Destroy(t.Context(), []deployment.Target{{Name: stackName}}, false)
@@ -50,26 +48,30 @@ func lifeOf(t *testing.T, app func(*world) string, waits bool) (life []timing) {
 	return life
 }
 
+func containerService(w *world) string { return w.testdata("apps/service.json") }
+
 var apps = []struct {
 	name     string
 	template func(*world) string
-	// trips are the most round trips for each command of lifeOf, when nothing needs time to become ready.
-	// Which of several ready resources goes first varies, and can move a count by one or two.
-	trips []float64
+	// trips are the round trips of each command of lifeOf, when nothing needs time to become ready.
+	trips []int
 }{
-	{"REST API", func(w *world) string { return w.testdata("apps/api.json") }, []float64{19, 7, 3, 20}},
-	{"SAM app", func(w *world) string { return w.testdata("sam.expanded.json") }, []float64{16, 13, 3, 15}},
-	{"container service", func(w *world) string { return w.testdata("apps/service.json") }, []float64{51, 38, 4, 37}},
-	{"48 independent", func(*world) string { return templateOf(mixed(48), nil) }, []float64{8, 3, 3, 7}},
+	{"REST API", func(w *world) string { return w.testdata("apps/api.json") }, []int{17, 7, 3, 15}},
+	{"SAM app", func(w *world) string { return w.testdata("sam.expanded.json") }, []int{15, 12, 3, 15}},
+	{"container service", containerService, []int{16, 11, 4, 12}},
+	{"48 independent", func(*world) string { return templateOf(mixed(48), nil) }, []int{8, 3, 3, 7}},
 }
 
 func TestRoundTrips(t *testing.T) {
 	for _, app := range apps {
 		t.Run(app.name, func(t *testing.T) {
-			for i, got := range lifeOf(t, app.template, false) {
-				figures := fmt.Sprintf("%s: %.4g round trips, over a floor of %.4g", got.work, trips(got.took), trips(got.floor))
-				if trips(got.took) > app.trips[i] {
-					t.Errorf("%s; want at most %v:%s", figures, app.trips[i], got.calls)
+			for i, got := range lifeOf(t, app.template, atOnce) {
+				figures := fmt.Sprintf("%s: %d round trips, over a floor of %d", got.work, trips(got.took), trips(got.floor))
+				if trips(got.took) != app.trips[i] {
+					t.Errorf("%s; want %d:%s", figures, app.trips[i], got.calls)
+				}
+				if isFirst := i == 0; isFirst && trips(got.took) > trips(got.floor)+8 {
+					t.Errorf("%s; want at most 8 more", figures)
 				}
 				t.Log(figures)
 			}
@@ -80,7 +82,7 @@ func TestRoundTrips(t *testing.T) {
 func TestTheModel(t *testing.T) {
 	for _, app := range apps[:3] {
 		t.Run(app.name, func(t *testing.T) {
-			for i, got := range lifeOf(t, app.template, true) {
+			for i, got := range lifeOf(t, app.template, modelled) {
 				figures := fmt.Sprintf("%s: %.1f s, over a floor of %.1f s", got.work, got.took.Seconds(), got.floor.Seconds())
 				if got.took > got.floor+(got.floor/10)+(time.Duration(app.trips[i])*roundTrip) {
 					t.Errorf("%s; want at most a tenth more, beside its round trips", figures)
@@ -88,6 +90,24 @@ func TestTheModel(t *testing.T) {
 				t.Log(figures)
 			}
 		})
+	}
+}
+
+func viaCloudControl(patterns ...string) option {
+	return func(o *deployment.Options) {
+		for _, pattern := range patterns {
+			o.Tiers = append(o.Tiers, tiers.Override{Pattern: pattern, Tier: provider.CloudControl})
+		}
+	}
+}
+
+func TestTheModelOfCloudControl(t *testing.T) {
+	direct := lifeOf(t, containerService, modelled)
+	for i, slow := range lifeOf(t, containerService, throughCloudControl, viaCloudControl("AWS::ECS::*", "AWS::ElasticLoadBalancingV2::*")) {
+		t.Logf("%s: %.1f s, and %.1f s by direct calls", slow.work, slow.took.Seconds(), direct[i].took.Seconds())
+		if slow.took < direct[i].took {
+			t.Errorf("%s is slower by direct calls", slow.work)
+		}
 	}
 }
 
@@ -101,13 +121,15 @@ func TestAWaitOvershootsByATenthOrARoundTrip(t *testing.T) {
 			"CreateTable", "DescribeTable", nil},
 		{"AWS::Lambda::Function", "Role: !GetAtt Role.Arn, Runtime: nodejs22.x, Handler: index.handler, Code: {ZipFile: x}", "CreateFunction", "GetFunction", []string{role("")}},
 		{"AWS::EC2::NatGateway", "SubnetId: !Ref S, ConnectivityType: private", "CreateNatGateway", "DescribeNatGateways", network},
+		{"AWS::ElasticLoadBalancingV2::LoadBalancer", "Subnets: [a, b]", "CreateLoadBalancer", "DescribeLoadBalancers", nil},
+		{"AWS::ECS::Service", "TaskDefinition: web", "CreateService", "DescribeServices", nil},
 		{"AWS::ECS::Cluster", "", "CreateResource", "GetResourceRequestStatus", nil},
 	} {
-		modelled := costOf("CREATE", c.typeName).wait()
-		for takes := modelled / 2; takes < 2*modelled; takes += modelled / 7 {
+		usual := throughCloudControl("CREATE", c.typeName)
+		for takes := usual / 2; takes < 2*usual; takes += usual / 7 {
 			synctest.Test(t, func(t *testing.T) {
 				w := modelWorld(t, func(_, typeName string) time.Duration { return map[string]time.Duration{c.typeName: takes}[typeName] })
-				w.deploy(resources(append(c.beside, declare("R", c.typeName, c.props))...))
+				w.deployAll(w.plain(resources(append(c.beside, declare("R", c.typeName, c.props))...)), viaCloudControl("AWS::ECS::Cluster"))
 				ended := map[string]time.Time{}
 				for _, call := range w.Calls.Calls() {
 					ended[call.Operation] = call.End
@@ -134,7 +156,7 @@ func exporters(prefix string, n int) (stacks []artifact) {
 func TestTenTimesTheStacksMakeTenTimesTheRequests(t *testing.T) {
 	requests := func(stacks int) (n int) {
 		synctest.Test(t, func(t *testing.T) {
-			w := modelWorld(t, nil)
+			w := modelWorld(t, atOnce)
 			w.timed(func() { w.deployAll(w.assembly(exporters("S", stacks)...)) })
 			n = len(w.Calls.Calls())
 		})
@@ -150,7 +172,7 @@ func TestTenTimesTheStacksMakeTenTimesTheRequests(t *testing.T) {
 func TestOtherStacksDoNotSlowADeploy(t *testing.T) {
 	beside := func(others int) (took time.Duration, calls string) {
 		synctest.Test(t, func(t *testing.T) {
-			w := modelWorld(t, nil)
+			w := modelWorld(t, atOnce)
 			for batch := range others / 100 {
 				w.deployAll(w.assembly(exporters(fmt.Sprint("Other", batch, "x"), 100)...))
 			}
@@ -162,7 +184,7 @@ func TestOtherStacksDoNotSlowADeploy(t *testing.T) {
 	alone, _ := beside(0)
 	crowded, calls := beside(1000)
 	t.Logf("a new stack with an export takes %v round trips alone, and %v beside 1,000 others", trips(alone), trips(crowded))
-	if crowded > alone+(2*roundTrip) {
+	if trips(crowded) > trips(alone)+2 {
 		t.Errorf("want at most 2 more:%s", calls)
 	}
 }

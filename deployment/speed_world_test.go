@@ -2,16 +2,11 @@ package deployment_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -26,25 +21,39 @@ import (
 
 const roundTrip = 50 * time.Millisecond
 
+// readiness says how long a CREATE, an UPDATE or a DELETE of a type takes.
+type readiness func(operation, typeName string) time.Duration
+
+func atOnce(_, _ string) time.Duration { return 0 }
+
+// stubbedWorld is a world with stubs of the services that the sandbox lacks.
+type stubbedWorld struct {
+	*world
+	ecs *ecsStub
+}
+
 // modelWorld returns an account that has its state bucket, and whose every call takes one round trip. Its
-// resources take the given times to become ready, or none if that is nil. It opens no socket, so that it can run in a
+// resources take the given times to become ready. It opens no socket, so that it can run in a
 // synctest bubble, whose clock is exact and costs nothing. That clock stops while a goroutine waits for a
 // sync.Mutex or a sync.Once, so a test that hangs has found one that is held across a call to AWS.
-func modelWorld(t *testing.T, takes func(operation, typeName string) time.Duration) *world {
+func modelWorld(t *testing.T, takes readiness, middleware ...fault.Middleware) stubbedWorld {
 	box, err := sandbox.New(sandbox.Options{Takes: takes})
 	if err != nil {
 		t.Fatal(err)
 	}
 	calls := &fault.Recorder{}
 	gateway := &apiGateway{things: map[string]object{}}
+	ecs := newECSStub(takes)
+	elb := &elbStub{takes: takes}
+	middleware = append(middleware, fault.Latency(roundTrip), gateway.wrap, ecs.wrap, elb.wrap)
 	w := &world{TB: t, dir: t.TempDir(), haste: 1, Server: &testkit.Server{Sandbox: box, Calls: calls, Config: aws.Config{
 		Region:       testkit.Region,
 		BaseEndpoint: new("http://127.0.0.1"),
 		Credentials:  credentials.NewStaticCredentialsProvider(sandbox.AccessKey(testkit.Account), "sandbox", ""),
-		HTTPClient:   inProcess{calls.Wrap(fault.Chain(box, fault.Latency(roundTrip), gateway.wrap))},
+		HTTPClient:   inProcess{calls.Wrap(fault.Chain(box, middleware...))},
 	}}}
 	w.must(w.stacks().Store.(*state.S3Store).Ensure(context.Background()))
-	return w
+	return stubbedWorld{w, ecs}
 }
 
 // timed returns how long a command takes, and leaves only its calls on record.
@@ -61,7 +70,7 @@ func (w *world) criticalCalls() string {
 	calls := w.Calls.Calls()
 	for i, call := range calls {
 		if i == 0 || call.Start.After(calls[i-1].Start) {
-			fmt.Fprintf(&text, "\n%7.1f", trips(call.Start.Sub(calls[0].Start)))
+			fmt.Fprintf(&text, "\n%4d", trips(call.Start.Sub(calls[0].Start)))
 		}
 		text.WriteString(" " + call.Operation)
 		if strings.HasPrefix(call.Target, "unfold-state-") {
@@ -71,7 +80,7 @@ func (w *world) criticalCalls() string {
 	return text.String()
 }
 
-func trips(d time.Duration) float64 { return float64(d) / float64(roundTrip) }
+func trips(d time.Duration) int { return int(d.Round(roundTrip) / roundTrip) }
 
 func (w *world) testdata(name string) string {
 	text, err := os.ReadFile("testdata/" + name)
@@ -90,63 +99,4 @@ func (p inProcess) Do(r *http.Request) (*http.Response, error) {
 	reply := httptest.NewRecorder()
 	p.ServeHTTP(reply, r)
 	return reply.Result(), r.Context().Err()
-}
-
-// apiGateway keeps each thing under its path, and checks nothing. The sandbox does not serve the service's own API.
-type apiGateway struct {
-	mu     sync.Mutex
-	things map[string]object
-	serial int
-}
-
-func (g *apiGateway) wrap(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasPrefix(r.URL.Path, "/restapis") {
-			next.ServeHTTP(w, r)
-			return
-		}
-		given := object{}
-		body, _ := io.ReadAll(r.Body)
-		_ = json.Unmarshal(body, &given)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		thing := g.serve(r.Method, r.URL.Path, given)
-		if thing == nil {
-			w.Header().Set("X-Amzn-Errortype", "NotFoundException")
-			w.WriteHeader(http.StatusNotFound)
-			thing = object{}
-		}
-		_ = json.NewEncoder(w).Encode(thing)
-	})
-}
-
-func (g *apiGateway) serve(method, path string, given object) object {
-	switch {
-	case method == http.MethodPost:
-		g.serial++
-		name, named := given["stageName"].(string)
-		if !named {
-			name = fmt.Sprint("id", g.serial)
-		}
-		if api, _, isResource := strings.Cut(path, "/resources/"); isResource {
-			path = api + "/resources"
-		}
-		given["id"] = name
-		given["rootResourceId"] = "root"
-		g.things[path+"/"+name] = given
-		return given
-	case method == http.MethodPut:
-		g.things[path] = given
-	case method == http.MethodDelete:
-		defer delete(g.things, path)
-	case strings.HasSuffix(path, "s"):
-		var items []object
-		for _, key := range slices.Sorted(maps.Keys(g.things)) {
-			if name, under := strings.CutPrefix(key, path+"/"); under && !strings.Contains(name, "/") {
-				items = append(items, g.things[key])
-			}
-		}
-		return object{"item": items}
-	}
-	return g.things[path]
 }

@@ -157,7 +157,12 @@ func (s *stackDeployment) firstPlan(ctx context.Context) error {
 	early := s.inputs(s.seen.Record)
 	var unloadable error
 	preparations := []func() error{func() error {
-		_, unloadable = planner.Loader.Load(ctx, s.source, early)
+		var root *loader.Stack
+		root, unloadable = planner.Loader.Load(ctx, s.source, early)
+		// A new stack waits for the check of its name in any case.
+		if unloadable == nil && !s.seen.Exists() && len(s.earlier.peers) == 0 {
+			planner.Prefetch(ctx, root, s.seen.Record)
+		}
 		return nil
 	}}
 	if s.lock != nil {

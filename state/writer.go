@@ -14,6 +14,10 @@ import (
 // keeps pages few, and the line free for an entry that a step does wait for.
 const lazyFlush = time.Second
 
+// gather is how long a write waits for more entries. Steps that one event has released arrive
+// within it, and the second would otherwise wait a whole round trip for a page of its own.
+const gather = 200 * time.Microsecond
+
 // page is one write of a journal. Pages are numbered without gaps and written one at a time.
 type page struct {
 	Version int    `json:"version"`
@@ -118,11 +122,11 @@ func (w *Writer) Sync() error {
 
 	w.io.Lock()
 	defer w.io.Unlock()
-	w.mu.Lock()
-	if w.failed != nil || w.durable >= wanted || !w.journaling {
-		defer w.mu.Unlock()
-		return w.failed
+	if needed, err := w.needsPage(wanted); !needed {
+		return err
 	}
+	time.Sleep(gather)
+	w.mu.Lock()
 	entries := w.pending
 	upTo := w.appended
 	journal := w.record.Journal
@@ -140,6 +144,13 @@ func (w *Writer) Sync() error {
 	w.pages++
 	w.durable = upTo
 	return nil
+}
+
+// needsPage reports whether some of the first so many entries are still to be written, and can be.
+func (w *Writer) needsPage(entries int) (bool, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failed == nil && w.journaling && w.durable < entries, w.failed
 }
 
 // Err returns the reason why entries can no longer be made durable, if there is one.

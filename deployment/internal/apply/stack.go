@@ -29,6 +29,8 @@ type task struct {
 	// token is the one that was announced, or empty.
 	token string
 	deps  []*task
+	// exists, if set, lets the grants that name the resource start before it is ready.
+	exists func()
 
 	// valuesChanged says that the resource's values are not those that the plan took for known.
 	valuesChanged bool
@@ -42,32 +44,25 @@ type stackWalk struct {
 	tree  *tree
 	stack *loader.Stack
 	tasks []*task
-	nodes []walk.Node
 	// announced holds the answers that were in the announcement. Recovery knows no others.
 	announced map[state.Question]any
 }
 
 func newStackWalk(t *tree, stack *loader.Stack, plan *analyzer.Plan, tokens lifecycle.Tokens) *stackWalk {
 	w := &stackWalk{tree: t, stack: stack, announced: stack.Answers()}
-	index := map[state.Address]int{}
+	at := map[state.Address]*task{}
 	for _, s := range plan.Steps {
 		if s.Removes() {
 			continue
 		}
 		next := &task{step: s, token: tokens[s.Address]}
-		node := walk.Node{Lane: walk.LaneOf(s.Type)}
-		if s.MakesCalls() {
-			node.Cost = walk.CostOf(s.Type)
-		}
-		for _, dep := range s.DependsOn {
-			if at, planned := index[dep]; planned {
-				next.deps = append(next.deps, w.tasks[at])
-				node.Deps = append(node.Deps, at)
+		for _, address := range s.DependsOn {
+			if dep, planned := at[address]; planned {
+				next.deps = append(next.deps, dep)
 			}
 		}
-		index[s.Address] = len(w.tasks)
+		at[s.Address] = next
 		w.tasks = append(w.tasks, next)
-		w.nodes = append(w.nodes, node)
 		t.opts.Stack.Reporter.Declared(s.Address, w.sourceOf(s))
 	}
 	return w
@@ -88,10 +83,7 @@ func (w *stackWalk) run(limit limits) ([]progress.Timing, error) {
 	opts := w.tree.opts
 	path := w.stack.Inputs.Path
 	w.tree.result.note(func() { w.tree.result.walked[path] = w.stack })
-	for i, t := range w.tasks {
-		w.nodes[i].Run = func() error { return w.start(limit, t) }
-	}
-	failures := opts.Pool.Walk(w.nodes)
+	failures := opts.Pool.Walk(w.graph(func(t *task) error { return w.start(limit, t) }))
 	critical := criticalPath(w.tasks)
 	if err := parallel.First(append(failures, context.Cause(limit.starting))); err != nil {
 		return critical, err

@@ -164,7 +164,7 @@ func (w *stackWalk) change(limit limits, t *task, s *analyzer.Step, seen reads) 
 		return nil, adviseOnAsset(err)
 	}
 	isLeaf := s.Address.Stack == state.Root && len(w.stack.Graph.Dependents(s.Address.LogicalID)) == 0
-	stepOpts := lifecycle.StepOptions{Token: t.token, Announced: t.token != "" && !seen.unannounced, NoWait: opts.NoWait && isLeaf, HoldCodeBack: !opts.NoWait}
+	stepOpts := lifecycle.StepOptions{Token: t.token, Announced: t.token != "" && !seen.unannounced, NoWait: opts.NoWait && isLeaf, HoldCodeBack: !opts.NoWait, Exists: t.exists}
 	ctx := limit.work
 	if s.Type == analyzer.WaitCondition {
 		ctx = limit.starting // Its signals may depend on a resource that has failed.

@@ -33,6 +33,11 @@ func WrittenBy(typeName string) bool {
 	return false
 }
 
+// OnlyNames reports whether a type only names the resources that it refers to, so that they need not be ready.
+func OnlyNames(typeName string) bool {
+	return typeName == "AWS::IAM::Role" || typeName == "AWS::IAM::Policy" || typeName == "AWS::IAM::ManagedPolicy"
+}
+
 // Verdict is an error that can say for itself whether a missing grant might be its cause.
 type Verdict interface {
 	error

@@ -98,7 +98,15 @@ func (c *cleanup) run(ctx context.Context) error {
 	})
 
 	c.inFlight = map[string]bool{}
-	err := o.walk(ctx, walk.DependentsFirst(obsolete, func(res *state.Resource) error { return c.dispose(ctx, res, at) }))
+	nodes := walk.DependentsFirst(obsolete, func(res *state.Resource) error { return c.dispose(ctx, res, at) })
+	for i, res := range obsolete {
+		// Of deletes that must take turns, the scheduler starts first the one that most others wait for.
+		if parent := o.parentOf(res); parent != "" {
+			nodes[i].Lane = parent
+			nodes[i].Alone = true
+		}
+	}
+	err := o.walk(ctx, nodes)
 	for _, token := range c.tokens {
 		if res := o.ledger.byToken(token); res != nil && res.Deleting && !c.inFlight[token] {
 			o.ledger.record(deleteStopped(res, false))

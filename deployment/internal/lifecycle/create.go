@@ -78,6 +78,11 @@ func (o *operator) makeAndFinish(ctx context.Context, c *calls.Call, notes *note
 	case outcome.err != nil:
 		return o.install(o.withResult(c, notes.resource, outcome.result), broken), outcome.err
 	}
+	if opts.Exists != nil && !c.Provider.Traits().WriteAhead {
+		notes.resource = o.install(o.withResult(c, notes.resource, outcome.result), incomplete)
+		o.grants.passOn(notes.resource)
+		opts.Exists()
+	}
 	result, err := o.finish(ctx, c, notes.resource, outcome.result)
 	made := o.withResult(c, notes.resource, result)
 	if err != nil || opts.Ready != nil {

@@ -110,6 +110,8 @@ type StepOptions struct {
 	NoWait bool
 	// HoldCodeBack makes new code wait for a fresh grant to spread.
 	HoldCodeBack bool
+	// Exists, if set, is called once a new resource is live, and before the wait for its readiness.
+	Exists func()
 	// Ready, if set, is a last wait before a new resource counts as made. It may return the resource's attributes.
 	Ready func() (attributes map[string]any, err error)
 	// Found, if set, holds the properties that the resource has in the account, where those have drifted. It never reaches state.

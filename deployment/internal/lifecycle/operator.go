@@ -128,6 +128,18 @@ func (o *operator) takeTurn(c *calls.Call) (done func()) {
 	return o.turns.take(slices.Concat(c.Provider.Parents(r.Props), slots.Names(r.Type, r.Current.ID, r.Props), slots.Names(r.Type, r.Current.ID, r.Old)))
 }
 
+// parentOf names the first thing on which a resource takes turns with others, if there is one.
+func (o *operator) parentOf(res *state.Resource) string {
+	p, err := o.providers.Of(res)
+	if err != nil {
+		return ""
+	}
+	if parents := p.Parents(res.Properties); len(parents) > 0 {
+		return parents[0]
+	}
+	return ""
+}
+
 // notebook holds a resource as it stands on record while its provider takes notes.
 type notebook struct{ resource *state.Resource }
 

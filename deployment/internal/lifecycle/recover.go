@@ -134,7 +134,9 @@ func (r recovery) probe(ctx context.Context, res *state.Resource) error {
 	result, err := c.Provider.Find(o.callContext(ctx, c), c.Request)
 	foundBroken := err != nil && result.ID != ""
 	if err == nil && !c.Provider.Traits().WriteAhead {
-		// This is only for the attributes that dependents were given. The next deploy finishes it in any case.
+		// This is only for the attributes that dependents were given. The next deploy finishes it in any case,
+		// and must get the chance to mend one that will never be ready, such as a service with a bad image.
+		c.Request.NoWait = true
 		if result, err = o.finish(ctx, c, res, result); !failure.Inconclusive(err) {
 			err = nil
 		}

@@ -43,9 +43,7 @@ func (p *Planner) Plan(ctx context.Context, stack *loader.Stack, record *state.R
 	for {
 		pass := &pass{planner: p, record: record, taken: map[string]bool{}}
 		plan, err := pass.plan(ctx, stack)
-		if fetches := pass.fetches(ctx); len(fetches) > 0 {
-			// The next pass meets any error, and knows its position.
-			parallel.Limited(walk.LaneWidth, fetches, func(fetch func() error) error { return fetch() })
+		if pass.fetch(ctx) {
 			continue
 		}
 		// What the parameters name may be made by an earlier stack, or for a nested one by its parent. Each is planned again after that.
@@ -54,6 +52,16 @@ func (p *Planner) Plan(ctx context.Context, stack *loader.Stack, record *state.R
 		}
 		return plan, err
 	}
+}
+
+// Prefetch makes the first wave of a plan's fetches, for a caller who has yet to learn whether the record is the latest.
+func (p *Planner) Prefetch(ctx context.Context, stack *loader.Stack, record *state.Record) {
+	quiet := *p
+	quiet.Links = NewLinks()
+	quiet.Warn = func(string) {}
+	pass := &pass{planner: &quiet, record: record, taken: map[string]bool{}}
+	_, _ = pass.plan(ctx, stack) // Plan meets any error again.
+	pass.fetch(ctx)
 }
 
 // pass is one attempt at a plan.
@@ -66,6 +74,13 @@ type pass struct {
 	// schemas lists the types whose schemas the pass lacked. doubtful lists those that it
 	// may not need, once the other answers show that nothing changes.
 	schemas, doubtful []string
+}
+
+// fetch gets all that the pass lacked, and reports whether there was anything. The next pass meets any error, and knows its position.
+func (p *pass) fetch(ctx context.Context) bool {
+	fetches := p.fetches(ctx)
+	parallel.Limited(walk.LaneWidth, fetches, func(fetch func() error) error { return fetch() })
+	return len(fetches) > 0
 }
 
 func (p *pass) fetches(ctx context.Context) []func() error {

@@ -21,6 +21,8 @@ type Quirk struct {
 	Ref string
 	// Late lists the attributes that a resource made later can change.
 	Late []string
+	// KnownEarly says that a direct create gives Ref and all the attributes, long before the resource is ready.
+	KnownEarly bool
 
 	// Managed lists the top-level properties that others change, or that must not be set twice. An update sends them only if they changed.
 	Managed []string
@@ -74,6 +76,7 @@ func (q Quirk) with(r row) Quirk {
 	}
 	q.Ref = cmp.Or(r.Ref, q.Ref)
 	q.Late = slices.Concat(q.Late, r.Late)
+	q.KnownEarly = q.KnownEarly || r.KnownEarly
 	q.Managed = slices.Concat(q.Managed, r.Managed)
 	q.Derived = slices.Concat(q.Derived, r.Derived)
 	q.Resent = slices.Concat(q.Resent, r.Resent)

@@ -13,6 +13,8 @@ func table() []row {
 		skip("Scheduler::Schedule", "Cloud Control looks for a schedule in the default group only"),
 		skip("RDS::DBProxyTargetGroup CloudFront::CloudFrontOriginAccessIdentity", "Cloud Control has been seen to fail to delete it"),
 
+		{"DynamoDB::Table", "CreateTable returns the ARNs of the table and of its stream.", Quirk{KnownEarly: true}},
+
 		{"EC2::VPC", "VPCCidrBlock resources add its blocks, and the CDK's dual-stack subnets read them afterwards.",
 			Quirk{Late: []string{"CidrBlockAssociations", "Ipv6CidrBlocks"}}},
 		{"EC2::Subnet", "A SubnetCidrBlock or a SubnetNetworkAclAssociation changes them.",

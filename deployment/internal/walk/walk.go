@@ -19,8 +19,10 @@ type Node struct {
 	// Lane is the service that it calls. Work with no lane takes no slot: it
 	// makes no call, or only waits for other work in the pool.
 	Lane string
-	Cost time.Duration
-	Run  func() error
+	// Alone narrows the lane to one node at a time.
+	Alone bool
+	Cost  time.Duration
+	Run   func() error
 }
 
 // ErrSkipped is returned by a node that did not start. Its dependents are skipped, and it is no failure of its own.
@@ -37,13 +39,14 @@ type Pool struct {
 }
 
 type lane struct {
-	running int
-	ready   []ticket
+	width, running int
+	ready          []ticket
 }
 
 type ticket struct {
 	priority time.Duration
 	lane     string
+	alone    bool
 	run      func() (then []ticket)
 }
 
@@ -78,7 +81,7 @@ func (p *Pool) Walk(nodes []Node) []error {
 	var ticketFor func(i int) ticket
 	ticketFor = func(i int) ticket {
 		active.Add(1)
-		return ticket{priority(i), nodes[i].Lane, func() (then []ticket) {
+		return ticket{priority(i), nodes[i].Lane, nodes[i].Alone, func() (then []ticket) {
 			defer active.Done()
 			err := nodes[i].Run()
 			mu.Lock()
@@ -140,14 +143,17 @@ func (p *Pool) swap(freed string, queued []ticket) {
 			continue
 		}
 		if p.lanes[t.lane] == nil {
-			p.lanes[t.lane] = &lane{}
+			p.lanes[t.lane] = &lane{width: LaneWidth}
+		}
+		if t.alone {
+			p.lanes[t.lane].width = 1
 		}
 		heap.Push(p.lanes[t.lane], t)
 	}
 	for p.limit == 0 || p.running < p.limit {
 		var best *lane
 		for _, l := range p.lanes {
-			if l.Len() > 0 && l.running < LaneWidth && (best == nil || l.ready[0].priority > best.ready[0].priority) {
+			if l.Len() > 0 && l.running < l.width && (best == nil || l.ready[0].priority > best.ready[0].priority) {
 				best = l
 			}
 		}

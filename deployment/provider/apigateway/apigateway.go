@@ -27,7 +27,7 @@ func client(c *kit.Call) *apigateway.Client { return awsx.Client(c.AWS, apigatew
 
 func notYet() map[string]time.Duration {
 	return map[string]time.Duration{
-		"concurrent modification":              2 * time.Minute,
+		"concurrent modification":              10 * time.Minute,
 		"already an update in progress":        10 * time.Minute,
 		"CloudWatch Logs role ARN must be set": 30 * time.Second,
 	}

@@ -30,12 +30,15 @@ func Method() provider.Provider {
 		return text(op.P.RestApiId) + "|" + text(op.P.ResourceId) + "|" + text(op.P.HttpMethod)
 	}
 	return kit.New(kit.Spec[method]{
-		Type:    "AWS::ApiGateway::Method",
-		Parent:  "RestApiId",
-		Gone:    []string{notFound},
-		Taken:   []string{conflict},
-		NotYet:  notYet(),
-		Parents: onAPI,
+		Type:   "AWS::ApiGateway::Method",
+		Parent: "RestApiId",
+		Gone:   []string{notFound},
+		Taken:  []string{conflict},
+		NotYet: notYet(),
+		// Methods of one path take turns. Those of different paths go at once, and a write that meets another is sent again.
+		Parents: func(props provider.Props) []string {
+			return kit.Key("REST API path ", props, "RestApiId", "ResourceId")
+		},
 		Claims: func(props provider.Props) []string {
 			return kit.Key("", props, "RestApiId", "ResourceId", "HttpMethod")
 		},

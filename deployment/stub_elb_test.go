@@ -1,0 +1,50 @@
+package deployment_test
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/unfold/unfold/internal/sandbox/wire"
+)
+
+// elbStub agrees to every call of Elastic Load Balancing, and has one load balancer, which takes time to become active.
+type elbStub struct {
+	takes readiness
+
+	mu       sync.Mutex
+	activeAt time.Time
+}
+
+func (e *elbStub) wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := wire.Read(r)
+		if request.Service != "elasticloadbalancing" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		_, _ = fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>", request.Operation, e.serve(request.Operation))
+	})
+}
+
+func (e *elbStub) serve(operation string) string {
+	const balancer = "<LoadBalancers><member><LoadBalancerArn>arn:balancer</LoadBalancerArn><DNSName>web.example</DNSName><State><Code>%s</Code></State></member></LoadBalancers>"
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch operation {
+	case "CreateLoadBalancer":
+		e.activeAt = time.Now().Add(e.takes("CREATE", "AWS::ElasticLoadBalancingV2::LoadBalancer"))
+		return fmt.Sprintf(balancer, "provisioning")
+	case "DescribeLoadBalancers":
+		if time.Now().Before(e.activeAt) {
+			return fmt.Sprintf(balancer, "provisioning")
+		}
+		return fmt.Sprintf(balancer, "active")
+	case "CreateTargetGroup":
+		return "<TargetGroups><member><TargetGroupArn>arn:group</TargetGroupArn></member></TargetGroups>"
+	case "CreateListener":
+		return "<Listeners><member><ListenerArn>arn:listener</ListenerArn></member></Listeners>"
+	}
+	return ""
+}
