@@ -44,16 +44,20 @@ type expansion struct {
 	Template *template.Node `json:"template"`
 }
 
+func (x *Expander) cacheDir() cache.Dir {
+	return cache.Dir(filepath.Join(x.opts.OutputDir, ".cdkd-macro-cache"))
+}
+
 func (j *job) cacheSlot(ctx context.Context) *slot {
 	s := &slot{job: j, refusal: j.whyNotCached(), inputs: cache.Inputs{}, ttl: cmp.Or(j.expander.opts.CacheTTL, DefaultCacheTTL)}
 	if s.refusal != "" {
 		return s
 	}
 	if j.expander.opts.OutputDir != "" {
-		s.dir = cache.Dir(filepath.Join(j.expander.opts.OutputDir, ".cdkd-macro-cache"))
+		s.dir = j.expander.cacheDir()
 	}
 	if j.expander.opts.Store != nil {
-		s.bucket = &bucketTier{store: j.expander.opts.Store, mayCreate: j.expander.opts.Deploying}
+		s.bucket = &bucketTier{expander: j.expander, mayCreate: j.expander.opts.Deploying}
 	}
 	env := j.req.Env
 	s.inputs.Add("the release of unfold", []byte(keyVersion))
@@ -249,7 +253,7 @@ func (s *slot) share(entry cache.Entry, onlyIfMissing bool) {
 
 // bucketTier is the cache's second tier, for one job.
 type bucketTier struct {
-	store state.Store
+	expander *Expander
 	// mayCreate is set when deploying, and once a read has shown that the bucket exists.
 	mayCreate bool
 }
@@ -257,7 +261,7 @@ type bucketTier struct {
 func bucketKey(key cache.Key) string { return "macro-cache/" + string(key) + ".json" }
 
 func (b *bucketTier) Read(ctx context.Context, key cache.Key) ([]byte, error) {
-	object, err := b.store.Get(ctx, bucketKey(key))
+	object, err := b.expander.readBucket(ctx, bucketKey(key))
 	missing := errors.Is(err, state.ErrNotFound)
 	bucketExists := err == nil || (missing && !errors.Is(err, state.ErrNoBucket))
 	b.mayCreate = b.mayCreate || bucketExists
@@ -273,6 +277,6 @@ func (b *bucketTier) Write(ctx context.Context, key cache.Key, data []byte) erro
 	if !b.mayCreate {
 		return nil
 	}
-	_, err := b.store.Put(ctx, bucketKey(key), data, state.Whatever)
+	_, err := b.expander.opts.Store.Put(ctx, bucketKey(key), data, state.Whatever)
 	return err
 }

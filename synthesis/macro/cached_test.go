@@ -159,3 +159,23 @@ func BenchmarkRoundTripOverhead(b *testing.B) {
 		})
 	}
 }
+
+func TestAPrefetchedEntryIsNotReadAgain(t *testing.T) {
+	r := newRig(t, sandbox.Options{})
+	r.mustRun(request(t, loop, "Names=a"))
+	for guess, wantReads := range map[string]int{"Names=a": 1, "Names=wrong": 2} {
+		r.Calls.Reset()
+		x := r.expander(r.session, diffing, func(o *Options) { o.OutputDir = t.TempDir() })
+		x.Prefetch(request(t, loop, guess))
+		x.background.Wait()
+		early := r.Calls.Count("s3", "GetObject")
+		result, err := x.Expand(t.Context(), request(t, loop, "Names=a"))
+		x.Close()
+		if err != nil || result.Get("Resources", "Qa") == nil || r.changeSets() > 0 {
+			t.Errorf("%s: %v, with %d change sets", guess, err, r.changeSets())
+		}
+		if reads := r.Calls.Count("s3", "GetObject"); early != 1 || reads != wantReads {
+			t.Errorf("%s: %d reads, %d of them early", guess, reads, early)
+		}
+	}
+}

@@ -53,7 +53,7 @@ func (j *job) roundTrip(ctx context.Context, body []byte, values map[string]stri
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, j.expander.opts.Timeout, errTimedOut)
 	defer cancel()
-	byURL := len(body) > maxInlineBytes
+	byURL := len(body) > j.expander.inlineLimit
 	for try := 1; ; try++ {
 		out, err := j.attempt(ctx, body, values, byURL)
 		switch {

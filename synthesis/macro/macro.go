@@ -89,10 +89,15 @@ func (e *Error) Unwrap() error { return e.Err }
 type Expander struct {
 	opts   Options
 	timing timing
+	// inlineLimit is a field so that tests can have a small template uploaded.
+	inlineLimit int
 	// background holds cleanups, writes to the state bucket, and the recovery.
 	background sync.WaitGroup
 	// own holds the names of this run's throwaway stacks, whose records the recovery may list too.
 	own sync.Map
+	// mu guards earlyReads, which holds by key those that have not been used yet.
+	mu         sync.Mutex
+	earlyReads map[string]*earlyRead
 	// backgroundCtx ends when a run is interrupted, and with it any wait on other runs.
 	backgroundCtx    context.Context
 	cancelBackground context.CancelFunc
@@ -120,7 +125,7 @@ func New(opts Options) *Expander {
 func newExpander(opts Options, t timing) *Expander {
 	opts.LocalOnly = opts.LocalOnly || opts.Session == nil
 	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
-	x := &Expander{opts: opts, timing: t}
+	x := &Expander{opts: opts, timing: t, inlineLimit: maxInlineBytes, earlyReads: map[string]*earlyRead{}}
 	x.backgroundCtx, x.cancelBackground = context.WithCancel(context.Background())
 	if !opts.LocalOnly {
 		x.background.Go(x.recoverStranded)

@@ -36,6 +36,8 @@ type rig struct {
 	session *awsx.Session
 	out     string
 	timing  timing
+	// uploadsAll has even a small template uploaded.
+	uploadsAll bool
 
 	mu  sync.Mutex
 	log []string
@@ -84,7 +86,11 @@ func (r *rig) expander(session *awsx.Session, edits ...func(*Options)) *Expander
 	for _, edit := range edits {
 		edit(&opts)
 	}
-	return newExpander(opts, r.timing)
+	x := newExpander(opts, r.timing)
+	if r.uploadsAll {
+		x.inlineLimit = 0
+	}
+	return x
 }
 
 func diffing(o *Options) { o.Deploying = false }

@@ -46,13 +46,14 @@ func atEveryCall(t *testing.T, test func(t *testing.T, r *rig, req Request, mode
 	for name, mode := range map[string]func(*Options){"deploy": func(*Options) {}, "diff": diffing} {
 		prepare := func(t *testing.T) (*rig, Request) {
 			r := newRig(t, sandbox.Options{})
+			r.uploadsAll = true
 			r.put("s", "O: {Value: v}")
 			if name == "deploy" {
 				if err := state.NewS3(r.session, stateBucket(r.session), testkit.Account).Ensure(t.Context()); err != nil {
 					t.Fatal(err)
 				}
 			}
-			return r, request(t, large()+"\nOutputs: {"+include("s")+"}")
+			return r, request(t, loop+"Outputs: {"+include("s")+"}")
 		}
 		r, req := prepare(t)
 		r.mustRun(req, mode)

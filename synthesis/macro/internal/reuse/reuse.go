@@ -25,7 +25,7 @@ var hexRun = lazyregexp.New(`[0-9a-f]{64,}`)
 // mapHashes replaces each hash in the strings of n, in the order of the file. It leaves keys alone.
 func mapHashes(n *template.Node, replace func(hash string) string) {
 	n.Walk(func(n *template.Node) bool {
-		if n.Is(template.String) && len(n.Text) >= assethash.Length {
+		if n.Is(template.String) && len(assethash.In(n.Text)) > 0 { // The pattern is slow on a long text.
 			n.Text = hexRun().ReplaceAllStringFunc(n.Text, func(run string) string {
 				if len(run) != assethash.Length {
 					return run
