@@ -15,6 +15,7 @@ import (
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/subprocess"
+	"github.com/unfold/unfold/internal/textfile"
 )
 
 // The app is told that it runs under the CDK CLI whose assemblies we last checked against.
@@ -26,7 +27,10 @@ const (
 // command tells a mistyped folder from a command, and runs a bare script through Node as the CDK CLI does.
 func (r *run) command(app string) (string, error) {
 	info, err := os.Stat(r.path(app))
+	program, _, _ := strings.Cut(app, " ")
 	switch {
+	case err != nil && textfile.HasNoBreak(program):
+		return "", inputErrorf("the app's command (%s) has a no-break space; type an ordinary one", app)
 	case err == nil && filepath.Base(app) == manifestFile:
 		return "", inputErrorf("%s is an assembly's manifest: pass its folder as --app", app)
 	case err == nil && slices.Contains([]string{".json", ".yaml", ".yml", ".template"}, filepath.Ext(app)):

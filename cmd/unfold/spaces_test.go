@@ -60,3 +60,10 @@ Resources:
 		})
 	}
 }
+
+func TestANoBreakSpaceInAnAppsCommandIsNamed(t *testing.T) {
+	c := newCheckout(t, sandbox.Options{})
+	c.save("cdk.json", "{\"app\": \"node\u00a0app.js\"}")
+	_, log := c.run(exitInvalid, "synth")
+	c.wantIn(log, "no-break space")
+}

@@ -7,7 +7,9 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
+	"github.com/unfold/unfold/synthesis/macro"
 	"github.com/unfold/unfold/template"
+	"github.com/unfold/unfold/template/expand"
 )
 
 // Findings is the result of checking a tree of templates.
@@ -27,7 +29,12 @@ func (f *Findings) skip(pos template.Pos, format string, args ...any) {
 func (l *Loader) Validate(ctx context.Context, source *synthesis.Prepared, in Inputs, into *Findings) error {
 	into.Faults = append(into.Faults, source.Warnings...)
 	stack, err := l.Expand(ctx, source, in)
-	if err != nil && stack.Skipped == nil {
+	if faults := samFaults(source.Root, err); faults != nil {
+		// SAM leaves the other resources as they are, so they can be checked without it.
+		into.Faults = append(into.Faults, faults...)
+		stack.Root = source.Root
+		stack.Skipped = &expand.IncompleteError{}
+	} else if err != nil && stack.Skipped == nil {
 		into.Faults = append(into.Faults, source.Root.Warnings()...)
 		return err
 	}
@@ -48,6 +55,17 @@ func (l *Loader) Validate(ctx context.Context, source *synthesis.Prepared, in In
 		}
 	}
 	return nil
+}
+
+// samFaults returns the faults that SAM found in a template which has no other macro, or nil.
+func samFaults(root *template.Node, err error) template.Diagnostics {
+	failure, isMacros := errors.AsType[*macro.Error](err)
+	macros, _ := expand.Macros(root)
+	if !isMacros || len(macros) != 1 || macros[0].Name != expand.Serverless {
+		return nil
+	}
+	faults, _ := errors.AsType[template.Diagnostics](failure)
+	return faults
 }
 
 func (l *Loader) validateNested(ctx context.Context, parent *Stack, res *template.Resource, into *Findings) error {

@@ -119,7 +119,9 @@ func (d *describer) replacedAsset(c Change) (source string, found bool) {
 // noteAsset names the source of a changed asset, and reports whether that says enough.
 func (d *describer) noteAsset(step *Step, c Change) bool {
 	source, found := d.replacedAsset(c)
-	if found && !slices.Contains(step.ChangedSources, source) {
+	// A nested template changes with any asset that it names, and its own steps show what did.
+	hasOwnSteps := step.Type == analyzer.NestedStack && step.Deferred == ""
+	if found && !hasOwnSteps && !slices.Contains(step.ChangedSources, source) {
 		step.ChangedSources = append(step.ChangedSources, source)
 	}
 	return found && !d.origin.Verbose
