@@ -107,7 +107,7 @@ func (a *adoption) survey(ctx context.Context, run []*adoption) error {
 	case a.record.Handover != nil:
 		a.report.awaits(a.record.Handover)
 		return nil
-	case a.tree == nil && a.record.StackIDs[state.Root] != "" && recorded:
+	case a.tree == nil && recorded:
 		a.report.Outcome = Unchanged
 		return nil
 	case a.tree == nil:

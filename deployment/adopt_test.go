@@ -361,3 +361,24 @@ func TestAdoptWarnsOfParametersThatItDoesNotUse(t *testing.T) {
 	w.wantWarning(reports[0], "Stage is deployed with another value")
 	w.wantWarning(reports[0], "Stag, which the deployed stack does not have")
 }
+
+func TestAdoptPassesOverAStackThatUnfoldMade(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(resources(queue("Q", "")))
+	reports, err := w.tryAdopt(withoutProject(stackName), deployment.HandoverOptions{})
+	w.must(err)
+	w.equal("the outcome", reports[0].Outcome, deployment.Unchanged)
+}
+
+func TestAdoptRefusesValuesThatAreWrongOrWouldBeIgnored(t *testing.T) {
+	w := newWorld(t)
+	w.write("child.yaml", resources(queue("Inner", "")))
+	w.inCloudFormation(w.plain(resources(queue("Q", ""), queue("R", ""), nested("Child", "TemplateURL: child.yaml"))), nil)
+	request := withoutProject(stackName)
+	request[0].Attributes = map[string]string{"Q": "x", "Q.Arn": "x", "Child.Outputs.Url": "x"}
+	request[0].Identifiers = map[string]string{"R": "", "R.Arn": "x"}
+	err := w.adopt(request)
+	for _, obstacle := range []string{"Q names no attribute", "another Arn", "as Child/ID", "R has no value", "no resource R.Arn"} {
+		wantError[*deployment.RefusedError](t, err, obstacle)
+	}
+}

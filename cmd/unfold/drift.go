@@ -16,6 +16,12 @@ import (
 	"github.com/unfold/unfold/state"
 )
 
+// driftedError is the result of drift --fail. It has the exit code of [errChanges].
+type driftedError struct{}
+
+func (driftedError) Error() string { return "some resources have drifted" }
+func (driftedError) Unwrap() error { return errChanges }
+
 func (p *program) drift(c *cli.Context) error {
 	d, err := p.deployer(c, "", nil)
 	if err != nil {
@@ -42,7 +48,7 @@ func (p *program) drift(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("fail") && slices.ContainsFunc(found, func(s view.StackDrift) bool { return s.Drifted }) {
-		return errChanges
+		return driftedError{}
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ func parseAge(text string) (time.Duration, error) {
 		}
 	}
 	age, err := time.ParseDuration(text)
-	if err != nil {
+	if err != nil || age < 0 {
 		return 0, usagef("--older-than must be an age such as 12h or 7d, not %q", text)
 	}
 	return age, nil

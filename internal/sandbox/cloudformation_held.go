@@ -125,6 +125,11 @@ func (c *call) locate(typeName, id string) *record {
 	if id == "" || typeName == stackKind {
 		return nil
 	}
+	if reader, readable := ownReaders()[typeName]; readable {
+		if r := c.table(typeName).get(reader.name(c, id)); r != nil {
+			return r
+		}
+	}
 	for r := range c.table(typeName).all("") {
 		endsAlike := after(r.Name, "/") == after(after(id, "|"), "/") || strings.HasSuffix(r.Name, "|"+id)
 		if r.Name == id || r.ARN == id || endsAlike {

@@ -2,12 +2,12 @@ package handover
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
@@ -76,14 +76,29 @@ func (s *surveyor) checkParameterStore(ctx context.Context) {
 	}
 }
 
-// checkSupplied refuses a value that was given for nothing, since it would be ignored.
+// checkSupplied refuses a value that would be ignored.
 func (s *surveyor) checkSupplied() {
-	supplied := s.survey.Supplied
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(supplied.Attributes)), slices.Collect(maps.Keys(supplied.Identifiers))) {
-		name, _, _ := strings.Cut(key, ".")
-		address := state.ParseAddress(name)
-		if stack := s.tree[address.Stack]; stack == nil || stack.Resources[address.LogicalID].Type == "" {
-			s.obstacle("a value was given for %s, but the stack has no resource %s", key, name)
+	for key := range s.survey.Supplied.Attributes {
+		address, name, _ := strings.Cut(key, ".")
+		if name == "" {
+			s.obstacle("--attribute %s names no attribute: give ADDRESS.NAME=VALUE", key)
 		}
+		s.checkTakesValues(key, address)
+	}
+	for address, id := range s.survey.Supplied.Identifiers {
+		if id == "" {
+			s.obstacle("--identifier %s has no value", address)
+		}
+		s.checkTakesValues(address, address)
+	}
+}
+
+func (s *surveyor) checkTakesValues(key, name string) {
+	address := state.ParseAddress(name)
+	switch stack := s.tree[address.Stack]; {
+	case stack == nil || stack.Resources[address.LogicalID].Type == "":
+		s.obstacle("a value was given for %s, but the stack has no resource %s", key, name)
+	case stack.Resources[address.LogicalID].Type == analyzer.NestedStack:
+		s.obstacle("a value was given for %s, but a nested stack's values come from its resources: give theirs, as %s/ID", key, name)
 	}
 }

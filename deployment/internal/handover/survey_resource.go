@@ -45,15 +45,28 @@ func (s *stackSurvey) resource(ctx context.Context, step *analyzer.Step) (*state
 	if err != nil {
 		return nil, err
 	}
-	for key, value := range s.surveyor.survey.Supplied.Attributes {
-		if name, ours := strings.CutPrefix(key, res.Address.String()+"."); ours {
-			res.Attributes[name] = value
-		}
+	if err := s.addSuppliedAttributes(res); err != nil {
+		return nil, err
 	}
 	if other, stack := calls.Holder(s.surveyor.survey.Others, s.surveyor.identity.Name, res); other != nil {
 		return nil, fmt.Errorf("it already belongs to %s as %s", stack, other.Address)
 	}
 	return res, s.checkMark(ctx, res)
+}
+
+// addSuppliedAttributes refuses a value that contradicts what was read, since state would pass it on to other resources.
+func (s *stackSurvey) addSuppliedAttributes(res *state.Resource) error {
+	for key, value := range s.surveyor.survey.Supplied.Attributes {
+		name, ours := strings.CutPrefix(key, res.Address.String()+".")
+		if !ours {
+			continue
+		}
+		if read := res.Attributes[name]; read != nil && !analyzer.Same(read, value) {
+			return fmt.Errorf("AWS gives another %s than --attribute does: leave that out", name)
+		}
+		res.Attributes[name] = value
+	}
+	return nil
 }
 
 // freeze takes a resource of a type that the bridge serves. Cloud Control can read some of those, which gives their attributes.
