@@ -13,6 +13,7 @@ import (
 	"github.com/unfold/unfold/deployment/internal/exports"
 	"github.com/unfold/unfold/deployment/internal/lifecycle"
 	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/internal/frozen"
 	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
@@ -215,6 +216,9 @@ func (r *stackRemoval) plan(ctx context.Context) error {
 		if err := s.CheckSnapshot(r.env.providers.ServerOf); err != nil {
 			return asRefusal(&ResourceError{Stack: name, Address: s.Address, Type: s.Type, Action: "delete", Err: err})
 		}
+	}
+	if err := frozen.CheckPlan(r.report.Plan); err != nil {
+		return asRefusal(err)
 	}
 	return nil
 }

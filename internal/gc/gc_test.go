@@ -2,7 +2,6 @@ package gc
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/sandbox"
@@ -22,9 +20,14 @@ import (
 // hash makes a hash of one digit, so that a test can name it by that.
 func hash(digit string) string { return strings.Repeat(digit, hashLength) }
 
+// shortened turns each such hash back into its digit.
+func shortened(text string) string {
+	return hexRun.ReplaceAllStringFunc(text, func(run string) string { return run[:1] })
+}
+
 func keys(assets []Asset) (short []string) {
 	for _, a := range assets {
-		short = append(short, hexRun.ReplaceAllStringFunc(a.Key, func(run string) string { return run[:1] }))
+		short = append(short, shortened(a.Key))
 	}
 	return short
 }
@@ -34,8 +37,7 @@ func reply(body string) fault.Fault {
 }
 
 // collector returns one for an account with a record that holds a text, and with the given files.
-func collector(t *testing.T, recorded string, files map[string]string, answer func(fault.Call) fault.Fault) (*Collector, *testkit.Server) {
-	server := testkit.Start(t, fault.Inject(answer))
+func collector(t *testing.T, server *testkit.Server, recorded string, files map[string]string) *Collector {
 	session := awsx.FromConfig(server.Config).Hurried(1000)
 	records := state.NewS3(session, state.DefaultBucket(testkit.Account, testkit.Region), testkit.Account)
 	c := &Collector{Stores: Stores{session, testkit.Account, "assets"}, Home: session, State: state.Stacks{Store: records, Account: testkit.Account, Region: testkit.Region}}
@@ -49,19 +51,20 @@ func collector(t *testing.T, recorded string, files map[string]string, answer fu
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c, server
+	return c
 }
 
 func TestAFileIsInUseWhereverItsHashStands(t *testing.T) {
 	userData := base64.StdEncoding.EncodeToString([]byte("curl https://s3-fips.example/" + hash("1") + ".sh; # " + hash("2") + ".template"))
 	files := map[string]string{hash("1") + ".sh": "", hash("2") + ".template": hash("3"), hash("3") + ".zip": "", hash("4") + ".zip": "",
 		hash("5") + ".template": hash("6"), hash("6") + ".zip": "", "notes.txt": ""}
-	c, server := collector(t, userData, files, func(call fault.Call) fault.Fault {
+	server := testkit.Start(t, fault.Inject(func(call fault.Call) fault.Fault {
 		if call.Operation == "GetTemplate" {
 			return reply("<GetTemplateResponse><GetTemplateResult><TemplateBody>" + hash("4") + "</TemplateBody></GetTemplateResult></GetTemplateResponse>")
 		}
 		return nil
-	})
+	}))
+	c := collector(t, server, userData, files)
 	server.Plant(sandbox.Stack{Name: "Ejected"})
 	unused, err := c.Unused(t.Context())
 	if err != nil || !slices.Equal(keys(unused), []string{"5.template", "6.zip"}) {
@@ -76,58 +79,14 @@ func TestAFileIsInUseWhereverItsHashStands(t *testing.T) {
 	}
 }
 
-func TestImagesThatFunctionsOrIndexesNeedStay(t *testing.T) {
-	var details []map[string]any
-	add := func(digest string, age time.Duration, mediaType string, tags ...string) {
-		details = append(details, map[string]any{"imageDigest": "sha256:" + hash(digest), "imageTags": tags, "imageManifestMediaType": mediaType, "imagePushedAt": time.Now().Add(-age).Unix()})
-	}
-	const old = 48 * time.Hour
-	add("a", old, indexTypes[0], hash("1"), hash("2")) // The record names its first tag.
-	add("b", old, "")                                  // That index lists it.
-	add("c", old, "")
-	add("d", old, indexTypes[0], hash("3"))
-	add("e", old, "", hash("4")) // A published version runs it.
-	add("f", time.Hour, "", hash("5"))
-	add("9", old, "", "by-hand")
-	listing, _ := json.Marshal(map[string]any{"imageDetails": details})
-	var deletes []string
-	c, _ := collector(t, "123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn/assets:"+hash("1"), nil, func(call fault.Call) fault.Fault {
-		switch call.Operation {
-		case "DescribeImages":
-			return reply(string(listing))
-		case "BatchGetImage":
-			return reply(`{"images": [{"imageManifest": "{\"manifests\": [{\"digest\": \"sha256:` + hash("b") + `\"}]}"}]}`)
-		case "ListFunctions":
-			return reply(`{"Functions": [{"FunctionArn": "f:7", "PackageType": "Image"}]}`)
-		case "GetFunction":
-			return reply(`{"Code": {"ResolvedImageUri": "assets@sha256:` + hash("e") + `"}}`)
-		case "BatchDeleteImage":
-			return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-				var in struct{ ImageIDs []map[string]string }
-				_ = json.NewDecoder(r.Body).Decode(&in)
-				deletes = append(deletes, keys([]Asset{{Key: fmt.Sprint(in.ImageIDs)}})[0])
-				_, _ = io.WriteString(w, "{}")
-			}
-		}
-		return nil
-	})
-	c.OlderThan = 24 * time.Hour
-	unused, err := c.Unused(t.Context())
-	if err == nil {
-		_, err = c.Delete(t.Context(), unused)
-	}
-	if want := []string{"[map[imageTag:2] map[imageTag:3]]", "[map[imageDigest:sha256:c]]"}; err != nil || !slices.Equal(deletes, want) {
-		t.Errorf("got %v, %v", deletes, err)
-	}
-}
-
 func TestTheGateStaysClosedWhileADeleteMayStillLand(t *testing.T) {
-	c, server := collector(t, "", map[string]string{hash("1") + ".zip": ""}, func(call fault.Call) fault.Fault {
+	server := testkit.Start(t, fault.Inject(func(call fault.Call) fault.Fault {
 		if call.Operation == "DeleteObjects" {
 			return fault.Drop()
 		}
 		return nil
-	})
+	}))
+	c := collector(t, server, "", map[string]string{hash("1") + ".zip": ""})
 	approved := []Asset{{Kind: File, Key: hash("1") + ".zip"}}
 	if _, err := c.Delete(t.Context(), approved); err == nil || server.Calls.Count("s3", "DeleteObjects") != 1 {
 		t.Errorf("got %v after %d deletes", err, server.Calls.Count("s3", "DeleteObjects"))

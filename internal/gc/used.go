@@ -142,7 +142,7 @@ func (set hashSet) addFunctionImages(ctx context.Context, session *awsx.Session)
 		if version.PackageType != lambdatypes.PackageTypeImage {
 			return "", nil
 		}
-		out, err := client.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: version.FunctionArn})
+		out, err := client.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: version.FunctionName, Qualifier: version.Version})
 		if awsx.Is(err, "ResourceNotFoundException") {
 			return "", nil
 		} else if err != nil {

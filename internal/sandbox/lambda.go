@@ -43,13 +43,11 @@ func lambdaOperations() operations {
 			return c.updateFunction(f, func() error { return c.configureFunction(f) })
 		}),
 		"DeleteFunction": qualified.with(deleteFunction),
-		"ListFunctions": func(c *call) (doc, error) {
-			return c.lambdaPage("Functions", functionKind, "", func(f *record) doc { return f.Attrs }), nil
-		},
-		"Invoke":        qualified.with(invoke),
-		"TagResource":   tagged.tag("Tags"),
-		"UntagResource": tagged.untag("tagKeys"),
-		"ListTags":      tagged.mapTags("Tags"),
+		"ListFunctions":  listFunctions,
+		"Invoke":         qualified.with(invoke),
+		"TagResource":    tagged.tag("Tags"),
+		"UntagResource":  tagged.untag("tagKeys"),
+		"ListTags":       tagged.mapTags("Tags"),
 	}
 	maps.Copy(ops, versionOperations())
 	maps.Copy(ops, functionPartOperations())
@@ -73,6 +71,19 @@ func (c *call) lambdaPage(field, kind, prefix string, show func(*record) doc) do
 	limit, _ := strconv.Atoi(c.query("MaxItems"))
 	items, next := c.table(kind).page(prefix, c.query("Marker"), min(cmp.Or(limit, 50), 50), show)
 	return doc{field: items, "NextMarker": next}
+}
+
+func listFunctions(c *call) (doc, error) {
+	out := c.lambdaPage("Functions", functionKind, "", func(f *record) doc { return f.Attrs })
+	if c.query("FunctionVersion") != "ALL" {
+		return out, nil
+	}
+	for _, f := range out.docs("Functions") {
+		for version := range c.table(versionKind).all(f.str("FunctionName") + ":") {
+			out["Functions"] = append(out.docs("Functions"), version.Attrs)
+		}
+	}
+	return out, nil
 }
 
 // splitFunction reads a name, a partial ARN or an ARN, with or without a qualifier.

@@ -9,6 +9,7 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/calls"
 	"github.com/unfold/unfold/deployment/internal/walk"
+	"github.com/unfold/unfold/internal/frozen"
 	"github.com/unfold/unfold/internal/loader"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
@@ -45,6 +46,9 @@ func (p *Planner) Plan(ctx context.Context, stack *loader.Stack, record *state.R
 		plan, err := pass.plan(ctx, stack)
 		if pass.fetch(ctx) {
 			continue
+		}
+		if err == nil {
+			err = frozen.CheckPlan(plan)
 		}
 		// What the parameters name may be made by an earlier stack, or for a nested one by its parent. Each is planned again after that.
 		if err == nil && !plan.Empty() && !p.EarlierWorkPending() {

@@ -14,11 +14,11 @@ import (
 	"github.com/unfold/unfold/deployment/provider/bridge"
 	"github.com/unfold/unfold/deployment/provider/cloudcontrol"
 	"github.com/unfold/unfold/deployment/provider/custom"
-	"github.com/unfold/unfold/deployment/provider/internal/frozen"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
 	"github.com/unfold/unfold/deployment/provider/internal/snapshot"
 	"github.com/unfold/unfold/deployment/provider/sdk"
+	"github.com/unfold/unfold/internal/frozen"
 	"github.com/unfold/unfold/template/catalogue"
 )
 
@@ -131,7 +131,7 @@ func (s *Set) tierWithoutSchema(typeName string, props provider.Props, was *Exis
 	}
 	if was.Attempted == nil && kit.Equal(was.Props, props) {
 		_, catalogued := catalogue.Lookup(typeName)
-		return was.Tier, catalogued || was.Tier == provider.SDK
+		return was.Tier, catalogued || was.Tier == provider.SDK || was.Tier == frozen.Tier
 	}
 	mayBeDirect := was.Tier == provider.SDK || (was.Tier == provider.CloudControl && movable(typeName) && !skipsDirect)
 	return provider.SDK, mayBeDirect && serves(props) && serves(was.Props) && serves(was.Attempted)
