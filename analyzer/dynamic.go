@@ -1,15 +1,15 @@
 package analyzer
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
 // spacedReference matches the start of a dynamic reference that holds spaces, and so is only text.
-var spacedReference = regexp.MustCompile(`\{\{(\s+resolve\s*|resolve\s+):`)
+var spacedReference = lazyregexp.New(`\{\{(\s+resolve\s*|resolve\s+):`)
 
 // mayHoldReference reports whether some text in n could be, or become part of, a dynamic reference.
 func mayHoldReference(n *template.Node) bool {
@@ -79,7 +79,7 @@ func (c *checker) referencesIn(f template.Field) []template.DynamicRef {
 	template.FromValue(rest).Walk(func(n *template.Node) bool {
 		_, afterStart, started := strings.Cut(n.Text, "{{resolve:")
 		switch {
-		case spacedReference.MatchString(n.Text):
+		case spacedReference().MatchString(n.Text):
 			c.diags.Warnf(f.Pos, "%s holds a dynamic reference with spaces around resolve, so it is sent as text; remove the spaces", f.Key)
 		case started && !strings.Contains(afterStart, "}}"):
 			c.diags.Warnf(f.Pos, "%s holds a dynamic reference with no closing }}, so it is sent as text", f.Key)

@@ -3,10 +3,10 @@ package analyzer
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
@@ -35,7 +35,7 @@ func (v *plannedValues) resolveFor(asker string) {
 }
 
 // volatile matches the attributes that an update in place is apt to change.
-var volatile = regexp.MustCompile(`Version|Revision|Time|Date|Status|State$|ETag|Sha256`)
+var volatile = lazyregexp.New(`Version|Revision|Time|Date|Status|State$|ETag|Sha256`)
 
 // value returns a resource's attribute, or for "" its Ref.
 func (v *plannedValues) value(id, attribute string) (any, error) {
@@ -62,7 +62,7 @@ func (v *plannedValues) value(id, attribute string) (any, error) {
 		}
 	case s.Action == Update && s.Nested == nil && !s.MayReplace && !IsCustom(s.Type):
 		mirrorsChange := !Same(s.Prior.Properties[attribute], s.Properties[attribute])
-		if value, err := ValueOf(s.Prior, attribute); err == nil && !mirrorsChange && !volatile.MatchString(attribute) {
+		if value, err := ValueOf(s.Prior, attribute); err == nil && !mirrorsChange && !volatile().MatchString(attribute) {
 			return value, nil
 		}
 	}

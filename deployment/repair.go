@@ -3,11 +3,11 @@ package deployment
 import (
 	"context"
 	"errors"
-	"regexp"
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/lifecycle"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/state"
 )
 
@@ -65,10 +65,10 @@ func (d *Deployer) Rollback(ctx context.Context, t Target) (*Report, error) {
 	return report, report.Err
 }
 
-var addressForm = regexp.MustCompile(`^[A-Za-z0-9]+(/[A-Za-z0-9]+)*$`)
+var addressForm = lazyregexp.New(`^[A-Za-z0-9]+(/[A-Za-z0-9]+)*$`)
 
 func checkAddress(a state.Address) error {
-	if !addressForm.MatchString(a.String()) {
+	if !addressForm().MatchString(a.String()) {
 		return refuse("%q is no logical ID: it must be alphanumeric, with / between a nested stack and its resource", a)
 	}
 	return nil

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-
-	"github.com/unfold/unfold/internal/archive"
 )
 
 // Workspace is a temporary folder that stands for a function's file system.
@@ -33,6 +31,3 @@ func (w *Workspace) Layers() string { return filepath.Join(w.root, "opt") }
 
 // Remove deletes the workspace, as far as it can.
 func (w *Workspace) Remove() { _ = os.RemoveAll(w.root) }
-
-// Unzip is [archive.Unzip].
-func Unzip(data []byte, dir string) error { return archive.Unzip(data, dir) }

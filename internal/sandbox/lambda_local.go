@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/unfold/unfold/internal/archive"
 	"github.com/unfold/unfold/internal/lambdarun"
 )
 
@@ -108,9 +109,9 @@ func (r *localRunner) run(ctx context.Context, inv Invocation) ([]byte, error) {
 		return nil, err
 	}
 	defer w.Remove()
-	err = lambdarun.Unzip(inv.Code, w.Code())
+	err = archive.Unzip(inv.Code, w.Code())
 	for _, layer := range inv.Layers {
-		err = cmp.Or(err, lambdarun.Unzip(layer, w.Layers()))
+		err = cmp.Or(err, archive.Unzip(layer, w.Layers()))
 	}
 	if err != nil {
 		return nil, err

@@ -4,11 +4,11 @@ package signals
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
@@ -59,7 +59,7 @@ func wholeNumber(settings map[string]any, name string, byDefault int) (int, erro
 	return number, nil
 }
 
-var isoDuration = regexp.MustCompile(`^PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?$`)
+var isoDuration = lazyregexp.New(`^PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?$`)
 
 func parseTimeout(value any) (time.Duration, error) {
 	text, ok := template.Text(value)
@@ -67,7 +67,7 @@ func parseTimeout(value any) (time.Duration, error) {
 		return 5 * time.Minute, nil
 	}
 	var timeout time.Duration
-	if parts := isoDuration.FindStringSubmatch(text); parts != nil {
+	if parts := isoDuration().FindStringSubmatch(text); parts != nil {
 		for i, unit := range []time.Duration{time.Hour, time.Minute, time.Second} {
 			n, _ := strconv.Atoi(parts[i+1])
 			timeout += time.Duration(n) * unit

@@ -2,7 +2,6 @@ package cloudcontrol
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/catalogue"
 )
@@ -39,11 +39,11 @@ func (o *op) refFormat() string {
 	return "{" + strings.ReplaceAll(strings.Join(facts.RefIdentifier, "}|{"), "/", ".") + "}"
 }
 
-var placeholder = regexp.MustCompile(`\{[\w.]+\}`)
+var placeholder = lazyregexp.New(`\{[\w.]+\}`)
 
 // refNames lists the properties that Ref is made of.
 func (o *op) refNames() []string {
-	return kit.Map(placeholder.FindAllString(o.refFormat(), -1), func(name string) string { return strings.Trim(name, "{}") })
+	return kit.Map(placeholder().FindAllString(o.refFormat(), -1), func(name string) string { return strings.Trim(name, "{}") })
 }
 
 func (o *op) identifierSuffices() bool {
@@ -104,7 +104,7 @@ func (o *op) ref(id string, value func(name string) any) string {
 		return rule
 	}
 	complete := true
-	ref := placeholder.ReplaceAllStringFunc(o.refFormat(), func(name string) string {
+	ref := placeholder().ReplaceAllStringFunc(o.refFormat(), func(name string) string {
 		text, _ := template.Text(value(strings.Trim(name, "{}")))
 		complete = complete && text != ""
 		return text

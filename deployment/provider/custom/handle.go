@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/unfold/unfold/deployment/provider"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/template"
 )
 
@@ -51,7 +51,7 @@ func (handle) Delete(ctx context.Context, r *provider.Request) error {
 	return nil
 }
 
-var handlePath = regexp.MustCompile(`^(.*)/(exchange/handles/[0-9a-f]{32})$`)
+var handlePath = lazyregexp.New(`^(.*)/(exchange/handles/[0-9a-f]{32})$`)
 
 // openHandle returns the mailbox behind a handle's URL, and when the URL expires.
 func openHandle(r *provider.Request) (mailbox, time.Time, error) {
@@ -59,7 +59,7 @@ func openHandle(r *provider.Request) (mailbox, time.Time, error) {
 	if u, err := url.Parse(text); err == nil {
 		signed, dateErr := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date"))
 		seconds, lifeErr := strconv.Atoi(u.Query().Get("X-Amz-Expires"))
-		parts, bucket := handlePath.FindStringSubmatch(u.Path), r.Store.Bucket()
+		parts, bucket := handlePath().FindStringSubmatch(u.Path), r.Store.Bucket()
 		if parts != nil && dateErr == nil && lifeErr == nil && (strings.HasSuffix(parts[1], "/"+bucket) || strings.HasPrefix(u.Host, bucket+".")) {
 			return mailbox{r, parts[2]}, signed.Add(time.Duration(seconds) * time.Second), nil
 		}

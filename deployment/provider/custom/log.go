@@ -3,7 +3,6 @@ package custom
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // signature is the part of a response URL that would let a reader answer in the handler's place.
-var signature = regexp.MustCompile(`(?i)\?X-Amz-[^\s"']*`)
+var signature = lazyregexp.New(`(?i)\?X-Amz-[^\s"']*`)
 
 // failure is the error of a failed request, with the end of its function's log, which is often the only reason given.
 func (a answer) failure(ctx context.Context, r *provider.Request) error {
@@ -73,7 +73,7 @@ func lastLines(ctx context.Context, r *provider.Request, in *cloudwatchlogs.Filt
 			return lines, err
 		}
 		for _, event := range page.Events {
-			message := signature.ReplaceAllString(aws.ToString(event.Message), "?…")
+			message := signature().ReplaceAllString(aws.ToString(event.Message), "?…")
 			if r.Secret != nil && r.Secret(message) { // Cut short or split up, a secret would escape its mask.
 				message = "(an entry that holds a secret)"
 			}
