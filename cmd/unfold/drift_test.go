@@ -43,7 +43,9 @@ func TestDrift(t *testing.T) {
 		}
 		return nil
 	}))
-	ctx, parameters, identities := t.Context(), ssm.NewFromConfig(c.server.Config), iam.NewFromConfig(c.server.Config)
+	ctx := t.Context()
+	parameters := ssm.NewFromConfig(c.server.Config)
+	identities := iam.NewFromConfig(c.server.Config)
 	c.check(parameters.PutParameter(ctx, &ssm.PutParameterInput{Name: aws.String("password"), Type: "SecureString", Value: aws.String("hunter2-old")}))
 	c.save("app/template.yaml", driftTemplate)
 	c.save("app/other.yaml", `Resources: {P: {Type: AWS::IAM::Policy, Properties: {PolicyName: other, Roles: [worker], PolicyDocument: {Statement: [{Effect: Deny, Action: "*", Resource: "*"}]}}}}`)

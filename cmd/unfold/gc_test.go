@@ -53,7 +53,8 @@ func (p *project) interleave(at int64, first, second *exec.Cmd) (reached bool, o
 	}))
 	defer p.onCall.Store(nil)
 	out, _ := first.CombinedOutput()
-	if reached = calls.Load() >= at; reached {
+	reached = calls.Load() >= at
+	if reached {
 		<-ended
 	}
 	return reached, string(out) + watcher.String()

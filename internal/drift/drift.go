@@ -182,7 +182,8 @@ func (c *Checker) judge(ctx context.Context, record *state.Record, res *state.Re
 	}
 	var found outcome
 	for _, model := range models {
-		if found = comparison.run(model); !found.same() {
+		found = comparison.run(model)
+		if !found.same() {
 			break
 		}
 	}

@@ -84,7 +84,8 @@ func findRecord(ctx context.Context, session *awsx.Session, res *state.Resource,
 func withoutBlanks(v any) any {
 	if fields, isMap := v.(model); isMap {
 		for key, member := range fields {
-			if fields[key] = withoutBlanks(member); member == nil || member == "" {
+			fields[key] = withoutBlanks(member)
+			if member == nil || member == "" {
 				delete(fields, key)
 			}
 		}

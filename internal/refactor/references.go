@@ -114,7 +114,8 @@ func (m *matcher) candidates(now *entry) []*entry {
 		if len(pointed) == 0 {
 			continue // The reference is new.
 		}
-		if left = keep(left, func(old *entry) bool { return slices.Contains(pointed, old) }); len(left) == 0 {
+		left = keep(left, func(old *entry) bool { return slices.Contains(pointed, old) })
+		if len(left) == 0 {
 			return all
 		}
 	}

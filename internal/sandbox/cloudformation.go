@@ -96,7 +96,8 @@ func (c *call) plantTemplate(planted *record, stack Stack) error {
 }
 
 func cloudFormationOperations() operations {
-	stack, changeSet := finder(findStack), finder(findChangeSet)
+	stack := finder(findStack)
+	changeSet := finder(findChangeSet)
 	return operations{
 		"CreateChangeSet":   createChangeSet,
 		"DescribeChangeSet": changeSet.show((*call).describeChangeSet),
@@ -196,7 +197,8 @@ func (c *call) describeStack(s *record) doc {
 }
 
 func stackResources(s *record) []doc {
-	list, types := []doc{}, s.Attrs.doc("Resources")
+	list := []doc{}
+	types := s.Attrs.doc("Resources")
 	for _, id := range slices.Sorted(maps.Keys(types)) {
 		list = append(list, doc{"LogicalResourceId": id, "ResourceType": types[id], "ResourceStatus": "CREATE_COMPLETE", "LastUpdatedTimestamp": s.Created,
 			"PhysicalResourceId": heldPart(s).doc("Physical")[id]})
@@ -230,7 +232,8 @@ func (c *call) removeStack(s *record) error {
 	}
 	c.table(changeSetKind).deleteAll(s.Name + "/")
 	c.table(stackKind).delete(s.Attrs.str("StackName"))
-	s.Attrs["StackStatus"], s.Changed = "DELETE_COMPLETE", c.now
+	s.Attrs["StackStatus"] = "DELETE_COMPLETE"
+	s.Changed = c.now
 	c.table(stackHistoryKind).put(s)
 	return nil
 }

@@ -23,7 +23,8 @@ const (
 )
 
 func findChangeSet(c *call) (table, *record, error) {
-	t, name := c.table(changeSetKind), c.in.str("ChangeSetName")
+	t := c.table(changeSetKind)
+	name := c.in.str("ChangeSetName")
 	var cs *record
 	if link := c.table(changeSetIDKind).get(name); link != nil {
 		cs = t.get(link.Attrs.str("Key"))
@@ -41,7 +42,8 @@ func findChangeSet(c *call) (table, *record, error) {
 }
 
 func createChangeSet(c *call) (doc, error) {
-	stackName, name := c.in.str("StackName"), c.in.str("ChangeSetName")
+	stackName := c.in.str("StackName")
+	name := c.in.str("ChangeSetName")
 	if c.in.str("ChangeSetType") != "CREATE" {
 		return createHeldChangeSet(c)
 	}
@@ -74,7 +76,8 @@ func createChangeSet(c *call) (doc, error) {
 		return nil, validationError("Template format error: %v", err)
 	}
 	job := &expansion{c: c, root: root, limit: limit, opts: expand.Options{Env: template.NewEnv(c.account, c.Region, stackName)}}
-	job.opts.Env.StackID, job.opts.Env.NotificationARNs = stack.ARN, append([]string{}, c.in.strs("NotificationARNs")...)
+	job.opts.Env.StackID = stack.ARN
+	job.opts.Env.NotificationARNs = append([]string{}, c.in.strs("NotificationARNs")...)
 	parameters, err := job.bind()
 	if err != nil {
 		return nil, err
@@ -86,7 +89,8 @@ func createChangeSet(c *call) (doc, error) {
 		"Status": "CREATE_IN_PROGRESS", "ExecutionStatus": "UNAVAILABLE", "Token": c.in["ClientToken"], "Original": body,
 	}, nil)
 	c.then = func() (doc, error) {
-		ctx, out := context.WithoutCancel(c.http.Context()), doc{"Id": arn, "StackId": stack.ARN}
+		ctx := context.WithoutCancel(c.http.Context())
+		out := doc{"Id": arn, "StackId": stack.ARN}
 		if c.box.opts.Macro != nil && slices.ContainsFunc(macros, needsHook) {
 			go func() { _ = job.finish(ctx, key) }() // The hook may be slow, or never return.
 			return out, nil
@@ -105,7 +109,8 @@ func (c *call) templateBody() (body string, limit int, err error) {
 	if c.in.has("TemplateBody") == c.in.has("TemplateURL") {
 		return "", 0, validationError("Exactly one of TemplateBody or TemplateUrl must be specified.")
 	}
-	if body = c.in.str("TemplateBody"); len(body) > maxInlineTemplate {
+	body = c.in.str("TemplateBody")
+	if len(body) > maxInlineTemplate {
 		return "", 0, validationError("1 validation error detected: Value at 'templateBody' failed to satisfy constraint: Member must have length less than or equal to %d", maxInlineTemplate)
 	} else if body != "" {
 		return body, maxInlineTemplate, nil
@@ -126,7 +131,8 @@ func (c *call) readURL(location string) ([]byte, error) {
 	if err != nil {
 		return nil, validationError("%s is not a valid URL", location)
 	}
-	bucket, key := u.Host, strings.TrimPrefix(u.Path, "/")
+	bucket := u.Host
+	key := strings.TrimPrefix(u.Path, "/")
 	if i := strings.LastIndex(u.Host, ".s3"); u.Scheme != "s3" && i > 0 {
 		bucket = u.Host[:i]
 	} else if u.Scheme != "s3" {

@@ -23,9 +23,11 @@ type expansion struct {
 
 // bind makes the checks that CreateChangeSet makes before it answers, and returns the parameters as it shows them.
 func (x *expansion) bind() (shown []doc, err error) {
-	given, fetched := map[string]string{}, map[string]string{}
+	given := map[string]string{}
+	fetched := map[string]string{}
 	for _, p := range x.c.in.docs("Parameters") {
-		if given[p.str("ParameterKey")] = p.str("ParameterValue"); len(p.str("ParameterValue")) > 4096 {
+		given[p.str("ParameterKey")] = p.str("ParameterValue")
+		if len(p.str("ParameterValue")) > 4096 {
 			return nil, validationError("Parameter '%s' must have a value of at most 4096 bytes", p.str("ParameterKey"))
 		}
 	}
@@ -36,14 +38,16 @@ func (x *expansion) bind() (shown []doc, err error) {
 	var missing []string
 	for _, name := range t.SSMNames(given) {
 		p, err := x.c.parameter(name)
-		if fetched[name] = p.str("Value"); err != nil {
+		fetched[name] = p.str("Value")
+		if err != nil {
 			missing = append(missing, name)
 		}
 	}
 	if len(missing) > 0 {
 		return nil, validationError("Unable to fetch parameters [%s] from parameter store for this account.", strings.Join(missing, ","))
 	}
-	x.opts.Parameters, x.opts.SSM = given, func(name string) (string, error) { return fetched[name], nil }
+	x.opts.Parameters = given
+	x.opts.SSM = func(name string) (string, error) { return fetched[name], nil }
 	if _, err := x.opts.Bind(x.root); err != nil {
 		return nil, validationError("%s", reason(err))
 	}

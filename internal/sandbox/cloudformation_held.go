@@ -52,7 +52,8 @@ func (c *call) hold(stack *record, body string, given []doc) (*holding, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, fetched := doc{}, doc{}
+	values := doc{}
+	fetched := doc{}
 	declared, _ := template.DecodeUnexpanded(root)
 	for _, p := range declared.Parameters {
 		value, _ := p.Given(x.opts.Parameters)

@@ -60,7 +60,9 @@ func (c *call) readStack(stack *record) (*stackWork, error) {
 		return nil, validationError("Template format error: %v", cmp.Or(faults.Err(), errors.New("no resource is enabled")))
 	}
 	r := w.scope.Resources()[0]
-	if w.logicalID, w.schema = root.Get("Resources").Members()[0].Key, c.box.schema(r.Type); w.schema.doc == nil {
+	w.logicalID = root.Get("Resources").Members()[0].Key
+	w.schema = c.box.schema(r.Type)
+	if w.schema.doc == nil {
 		return nil, validationError("Template format error: Unrecognized resource types: [%s]", r.Type)
 	}
 	if strings.HasPrefix(r.Type, "AWS::IAM::") && !slices.ContainsFunc(c.in.strs("Capabilities"), func(name string) bool { return strings.HasSuffix(name, "_IAM") }) {
@@ -88,7 +90,8 @@ func (c *call) event(stack *record, logicalID, status, why string) {
 			stack.Attrs["StackStatusReason"] = why
 		}
 		if why == userInitiated {
-			work["Busy"], stack.Changed = status, c.now
+			work["Busy"] = status
+			stack.Changed = c.now
 		}
 	}
 	work["Events"] = append([]doc{e}, work.docs("Events")...)
@@ -173,7 +176,8 @@ func (w *stackWork) conclude(success, rollback string, change func() error) {
 }
 
 func updateStack(c *call, stack *record) (doc, error) {
-	work, token := stack.Attrs.doc("Work"), c.in.str("ClientRequestToken")
+	work := stack.Attrs.doc("Work")
+	token := c.in.str("ClientRequestToken")
 	switch status := c.describeStack(stack).str("StackStatus"); {
 	case work == nil:
 		return nil, c.unsupported("UpdateStack of a stack that CreateStack did not make")
@@ -194,7 +198,8 @@ func updateStack(c *call, stack *record) (doc, error) {
 	case !changed && w.body == work.str("Template") && (!c.in.has("Tags") || same(c.in.tags("Tags"), stack.Tags)):
 		return nil, validationError("No updates are to be performed.")
 	}
-	work["Token"], w.id = token, work.str("ID")
+	work["Token"] = token
+	w.id = work.str("ID")
 	c.event(stack, "", "UPDATE_IN_PROGRESS", userInitiated)
 	w.conclude("UPDATE_COMPLETE", "UPDATE_ROLLBACK", func() error {
 		switch {

@@ -40,13 +40,15 @@ func outcome(ctx context.Context, c *cfn.Client, in *cfn.CreateChangeSetInput) s
 }
 
 func TestChangeSets(t *testing.T) {
-	ctx, s := t.Context(), testkit.StartWith(t, sandbox.Options{Macro: func(_ context.Context, _ template.Env, call expand.Call) (*template.Node, error) {
+	ctx := t.Context()
+	s := testkit.StartWith(t, sandbox.Options{Macro: func(_ context.Context, _ template.Env, call expand.Call) (*template.Node, error) {
 		if call.Macro.Name != "Echo" {
 			return nil, errors.New("no luck")
 		}
 		return template.FromValue(call.TemplateParameters), nil
 	}})
-	c, files := cfn.NewFromConfig(s.Config), withBucket(t, s)
+	c := cfn.NewFromConfig(s.Config)
+	files := withBucket(t, s)
 	const topic = "Resources: {T: {Type: AWS::SNS::Topic}}\n"
 	big := topic + "#" + strings.Repeat("x", 52_000)
 	must(files.PutObject(ctx, object("big.yaml", big)))
@@ -75,7 +77,8 @@ Resources:
 		{named, func(in *cfn.CreateChangeSetInput) { in.DisableValidation = new(true) }, named},
 		{big, nil, "less than or equal to 51200"},
 		{"", func(in *cfn.CreateChangeSetInput) {
-			in.TemplateBody, in.TemplateURL = nil, new("https://things.s3.amazonaws.com/big.yaml")
+			in.TemplateBody = nil
+			in.TemplateURL = new("https://things.s3.amazonaws.com/big.yaml")
 		}, topic},
 	} {
 		in := changeSet(test.body)
@@ -91,7 +94,8 @@ Resources:
 
 func TestStacks(t *testing.T) {
 	t.Setenv("UNFOLD_PYTHON", "no-such-python")
-	ctx, s := t.Context(), testkit.Start(t)
+	ctx := t.Context()
+	s := testkit.Start(t)
 	c := cfn.NewFromConfig(s.Config)
 	for i := range 100 {
 		s.Plant(sandbox.Stack{Name: fmt.Sprint("other", i)})

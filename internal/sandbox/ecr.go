@@ -35,7 +35,8 @@ func ecrOperations() operations {
 			return doc{"repository": c.table(repositoryKind).add(name, arn, attrs, c.in.tags("tags")).Attrs}, nil
 		},
 		"DescribeRepositories": func(c *call) (doc, error) {
-			list, next := []doc{}, any(nil)
+			list := []doc{}
+			next := any(nil)
 			if !c.in.has("repositoryNames") {
 				list, next = c.table(repositoryKind).page("", c.in.str("nextToken"), 100, func(r *record) doc { return r.Attrs })
 			}

@@ -12,7 +12,8 @@ import (
 // CloudFormation coerces and Cloud Control does not. Patterns, ranges and enumerations go unchecked.
 func (s schema) check(node doc, value any, at string, strict bool) error {
 	node = s.resolve(node)
-	kinds, kind := node.strs("type"), kindOf(value)
+	kinds := node.strs("type")
+	kind := kindOf(value)
 	if node.str("type") != "" {
 		kinds = []string{node.str("type")}
 	}

@@ -75,7 +75,8 @@ func (c *call) handle(s schema, operation, id string, model doc) *Failure {
 	}
 	var failure *Failure
 	if hook := c.box.opts.Handler; hook != nil {
-		if failure = hook(Change{operation, s.name, id, model.clone()}); failure != nil && !failure.Applied {
+		failure = hook(Change{operation, s.name, id, model.clone()})
+		if failure != nil && !failure.Applied {
 			return failure
 		}
 	}
@@ -170,7 +171,8 @@ func (m minting) id(noun string) string {
 }
 
 func (m minting) value(s schema, path []string, depth int) any {
-	node, key := s.node(path...), path[len(path)-1]
+	node := s.node(path...)
+	key := path[len(path)-1]
 	ends := func(endings ...string) bool {
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(strings.ToLower(key), ending) })
 	}

@@ -120,8 +120,10 @@ func deriveSchema(facts *catalogue.Type) doc {
 	var primary [][]string
 	for _, name := range facts.PrimaryIdentifier {
 		path := strings.Split(name, "/")
-		if primary = append(primary, path); !out.doc("properties").has(path[0]) {
-			out.doc("properties")[path[0]], readOnly = doc{"type": "string"}, append(readOnly, path[:1])
+		primary = append(primary, path)
+		if !out.doc("properties").has(path[0]) {
+			out.doc("properties")[path[0]] = doc{"type": "string"}
+			readOnly = append(readOnly, path[:1])
 		}
 	}
 	always, maybe := facts.ReplacementPaths()
@@ -154,9 +156,11 @@ func pointers(paths [][]string) []string {
 type schemaDefinitions doc
 
 func (d schemaDefinitions) object(properties map[string]*catalogue.Property) doc {
-	members, required := doc{}, []string{}
+	members := doc{}
+	required := []string{}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		if members[name] = d.shape(properties[name].Shape); properties[name].Required {
+		members[name] = d.shape(properties[name].Shape)
+		if properties[name].Required {
 			required = append(required, name)
 		}
 	}

@@ -47,7 +47,10 @@ func (a attribute) credential() bool {
 func (o *op) attributes(ctx context.Context) (all []attribute, err error) {
 	if facts, ok := catalogue.Lookup(o.Type); ok {
 		for _, name := range slices.Sorted(maps.Keys(facts.Attributes)) {
-			if shape := facts.Attributes[name]; shape.Kind <= catalogue.Boolean || shape.IsList() && shape.Element.Kind == catalogue.String {
+			shape := facts.Attributes[name]
+			isScalar := shape.Kind <= catalogue.Boolean
+			isListOfStrings := shape.IsList() && shape.Element.Kind == catalogue.String
+			if isScalar || isListOfStrings {
 				all = append(all, attribute{name, shape.IsList()})
 			}
 		}
@@ -76,7 +79,8 @@ func (o *op) readAttributes(ctx context.Context, result provider.Result) (provid
 	read = func(some []attribute) error {
 		stack, err := o.apply(ctx, some)
 		f, failed := errors.AsType[*stackError](err)
-		switch lacking := awsx.Is(err, "ValidationError") || failed && f.status == types.StackStatusUpdateRollbackComplete; {
+		rolledBack := failed && f.status == types.StackStatusUpdateRollbackComplete
+		switch lacking := rolledBack || awsx.Is(err, "ValidationError"); {
 		case lacking && len(some) == 1:
 			delete(result.Attrs, some[0].name) // a reference to it is refused by name
 			return nil
@@ -122,7 +126,8 @@ func (o *op) result(known provider.Result, stack *types.Stack) (provider.Result,
 	attrs := object{}
 	maps.Copy(attrs, known.Attrs)
 	if ref != "" {
-		known.Ref, attrs["Id"] = ref, ref
+		known.Ref = ref
+		attrs["Id"] = ref
 	}
 	known.Attrs = attrs
 	return known, nil
@@ -143,7 +148,8 @@ func (o *op) output(stack *types.Stack, key string) (text string, ok bool) {
 	rest := text
 	for _, lossy := range slices.SortedFunc(maps.Keys(originals), func(a, b string) int { return len(b) - len(a) }) {
 		if originals[lossy] != "" {
-			text, rest = strings.ReplaceAll(text, lossy, originals[lossy]), strings.ReplaceAll(rest, lossy, "")
+			text = strings.ReplaceAll(text, lossy, originals[lossy])
+			rest = strings.ReplaceAll(rest, lossy, "")
 		}
 	}
 	return text, len(originals) == 0 || !strings.Contains(rest, "?")

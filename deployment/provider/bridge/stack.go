@@ -104,7 +104,8 @@ func (o *op) failure(ctx context.Context, stack *types.Stack) error {
 		return fmt.Errorf("%s; reading its events: %w", f.Error(), err)
 	}
 	for _, event := range out.StackEvents { // newest first, and one operation on one resource fits a page
-		status, reason := string(event.ResourceStatus), aws.ToString(event.ResourceStatusReason)
+		status := string(event.ResourceStatus)
+		reason := aws.ToString(event.ResourceStatusReason)
 		if aws.ToString(event.PhysicalResourceId) == aws.ToString(stack.StackId) && (status == "CREATE_IN_PROGRESS" || status == "UPDATE_IN_PROGRESS" || status == "DELETE_IN_PROGRESS") {
 			break
 		}

@@ -130,7 +130,8 @@ func (o *op) hideSecrets(value any, t *source) any {
 		}
 		name := "Secret" + strconv.Itoa(len(t.parameters))
 		t.parameters = append(t.parameters, types.Parameter{ParameterKey: &name, ParameterValue: new(text[:n])})
-		parts, text = append(parts, object{"Ref": name}), text[n:]
+		parts = append(parts, object{"Ref": name})
+		text = text[n:]
 	}
 	if len(parts) == 1 {
 		return parts[0]
