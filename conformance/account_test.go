@@ -44,7 +44,8 @@ type account struct {
 
 func newAccount(t *testing.T) *account {
 	t.Helper()
-	a, sam := &account{}, &translator{}
+	a := &account{}
+	sam := &translator{}
 	a.alive, a.abort = context.WithTimeout(t.Context(), 8*time.Minute)
 	t.Cleanup(sam.stop)
 	functions := &runtime{t: t, account: a}
@@ -124,8 +125,10 @@ func (s *translator) run(_ context.Context, env template.Env, call expand.Call) 
 	defer s.mu.Unlock()
 	if s.cmd == nil {
 		cmd := exec.Command("python", "-W", "ignore", "testdata/translate.py")
-		cmd.Env, cmd.Stderr = append(os.Environ(), "AWS_DEFAULT_REGION="+env.Region, "AWS_EC2_METADATA_DISABLED=true"), os.Stderr
-		s.in, s.replies = must(cmd.StdinPipe()), json.NewDecoder(must(cmd.StdoutPipe()))
+		cmd.Env = append(os.Environ(), "AWS_DEFAULT_REGION="+env.Region, "AWS_EC2_METADATA_DISABLED=true")
+		cmd.Stderr = os.Stderr
+		s.in = must(cmd.StdinPipe())
+		s.replies = json.NewDecoder(must(cmd.StdoutPipe()))
 		if err := cmd.Start(); err != nil {
 			return nil, err
 		}

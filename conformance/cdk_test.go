@@ -13,13 +13,15 @@ import (
 
 func TestCDKStacksThatAreLinkedAndNested(t *testing.T) {
 	t.Parallel()
-	a, ctx := newAccount(t), t.Context()
+	a := newAccount(t)
+	ctx := t.Context()
 	p := a.checkout(t, "testdata/linked")
 	verify := func(out map[string]string, parameters, memory int, team, versioning string) {
 		t.Helper()
 		equal(t, "the account", a.everything(t).counts(),
 			counts{"table": 1, "bucket": 1, "topic": 1, "queue": 1, "subscription": 1, "parameter": parameters, "role": 1, "function": 1, "log group": 1, "mapping": 1})
-		f, queue := a.function(t, out["Function"]), a.queue(t, out["Queue"])
+		f := a.function(t, out["Function"])
+		queue := a.queue(t, out["Queue"])
 		equal(t, "the function", list{f.MemorySize, f.Environment.Variables}, list{memory, map[string]string{"TABLE": out["Table"], "BUCKET": out["Bucket"]}})
 		contains(t, "the function's policy", a.grants(t, f.Role), *a.table(t, out["Table"]).TableArn, out["Bucket"]+"/*", queue["QueueArn"])
 		equal(t, "the function's source", a.mapping(t).EventSourceArn, queue["QueueArn"])

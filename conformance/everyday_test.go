@@ -19,7 +19,8 @@ import (
 
 func TestCDKEverydayConstructs(t *testing.T) {
 	t.Parallel()
-	a, ctx := newAccount(t), t.Context()
+	a := newAccount(t)
+	ctx := t.Context()
 	zone := must(a.dns.CreateHostedZone(ctx, &route53.CreateHostedZoneInput{Name: new("shop.test"), CallerReference: new("zone")})).HostedZone.Id
 	p := a.checkout(t, "testdata/everyday")
 
@@ -44,7 +45,9 @@ func TestCDKEverydayConstructs(t *testing.T) {
 		rules := must(a.s3.GetBucketLifecycleConfiguration(ctx, &s3.GetBucketLifecycleConfigurationInput{Bucket: new(out["Bucket"])})).Rules
 		equal(t, "the bucket's expiry", only(t, "lifecycle rule", rules).Expiration.Days, pick(30, 60))
 
-		table, f, mapping := a.table(t, out["Table"]), a.function(t, out["Function"]), a.mapping(t)
+		table := a.table(t, out["Table"])
+		f := a.function(t, out["Function"])
+		mapping := a.mapping(t)
 		equal(t, "the number of indexes", len(table.GlobalSecondaryIndexes), pick(2, 3))
 		equal(t, "the stream's mapping", list{mapping.EventSourceArn, mapping.BatchSize}, list{table.LatestStreamArn, pick(10, 20)})
 		equal(t, "the function's variables", f.Environment.Variables, map[string]string{"TABLE": out["Table"], "SECRET": out["Secret"], "USER_NAME": "shop"})
@@ -56,7 +59,8 @@ func TestCDKEverydayConstructs(t *testing.T) {
 
 		definition := must(a.sfn.DescribeStateMachine(ctx, &sfn.DescribeStateMachineInput{StateMachineArn: new(out["Machine"])})).Definition
 		contains(t, "the state machine", definition, *f.FunctionArn, pick(`"Seconds":3`, `"Seconds":9`).(string))
-		bus, rule := new(out["Bus"]), new(path.Base(out["Rule"]))
+		bus := new(out["Bus"])
+		rule := new(path.Base(out["Rule"]))
 		pattern := must(a.events.DescribeRule(ctx, &eventbridge.DescribeRuleInput{EventBusName: bus, Name: rule})).EventPattern
 		equal(t, "the rule's pattern", json.RawMessage(*pattern), map[string]list{"source": {pick("shop", "shop.v2")}})
 		targets := must(a.events.ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{EventBusName: bus, Rule: rule})).Targets

@@ -11,7 +11,8 @@ import (
 
 func TestCustomResourcesWithRealHandlers(t *testing.T) {
 	t.Parallel()
-	a, ctx := newAccount(t), t.Context()
+	a := newAccount(t)
+	ctx := t.Context()
 	p := a.checkout(t, "testdata/handlers")
 	// use wants the bucket to be the only one, and leaves in it what only the CDK's handler will remove.
 	use := func(out map[string]string) {

@@ -76,7 +76,8 @@ func (inv inventory) counts() counts {
 
 // serverless lists the services that the SAM applications use.
 func (a *account) serverless(t *testing.T) inventory {
-	ctx, inv := t.Context(), inventory{}
+	ctx := t.Context()
+	inv := inventory{}
 	for _, stack := range must(a.stacks.DescribeStacks(ctx, nil)).Stacks {
 		inv.add("stack", stack.StackName)
 	}
@@ -178,7 +179,8 @@ func (a *account) listAPIs(t *testing.T, inv inventory) {
 
 // everything lists every service that these tests deploy to, less unfold's own buckets.
 func (a *account) everything(t *testing.T) inventory {
-	ctx, inv := t.Context(), a.serverless(t)
+	ctx := t.Context()
+	inv := a.serverless(t)
 	for _, bucket := range must(a.s3.ListBuckets(ctx, nil)).Buckets {
 		if !strings.HasPrefix(*bucket.Name, "unfold-") {
 			inv.add("bucket", bucket.Name)

@@ -39,7 +39,9 @@ func (a *account) moments() []moment {
 	seen := counts{}
 	for _, call := range a.Calls.Calls() {
 		if kind := kindOf(call.Call); isWrite(call.Call) {
-			if seen[kind]++; *everyWrite || seen[kind] == 1 && slices.Contains(hardest, kind) {
+			seen[kind]++
+			isFirstOfAHardKind := seen[kind] == 1 && slices.Contains(hardest, kind)
+			if *everyWrite || isFirstOfAHardKind {
 				picked = append(picked, moment{kind, seen[kind]})
 			} else if seen[kind] <= 2 { // later ones may not come again, since state is written in batches
 				rest = append(rest, moment{kind, seen[kind]})
@@ -69,7 +71,8 @@ func (p *project) kill(at moment, args ...string) bool {
 		if kindOf(c) != at.kind {
 			return nil
 		}
-		if seen++; seen != at.nth {
+		seen++
+		if seen != at.nth {
 			return nil
 		}
 		return fault.After(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -107,7 +110,8 @@ func TestKilledRunsAreRecovered(t *testing.T) {
 		}
 	}
 
-	planned, killed := 0, 0
+	planned := 0
+	killed := 0
 	for i := range max(len(creates), len(updates), len(deletes)) {
 		// A new name each time, so that no cache spares the round trip.
 		name := fmt.Sprint("Round", i)
@@ -115,7 +119,8 @@ func TestKilledRunsAreRecovered(t *testing.T) {
 			n := a.notes(t, name)
 			kill := func(moments []moment, args ...string) {
 				if i < len(moments) {
-					if planned++; n.kill(moments[i], args...) {
+					planned++
+					if n.kill(moments[i], args...) {
 						killed++
 					}
 				}

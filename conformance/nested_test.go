@@ -15,7 +15,9 @@ import (
 // One application is in S3. The other is a local folder that holds a third, and waits for the first's output.
 func TestSAMNestedApplications(t *testing.T) {
 	t.Parallel()
-	a, ctx, bucket := newAccount(t), t.Context(), new("published-apps")
+	a := newAccount(t)
+	ctx := t.Context()
+	bucket := new("published-apps")
 	p := a.checkout(t, "testdata/nested", "UNFOLD_TEMPLATE=template.yaml", "UNFOLD_STACK_NAME=Parent")
 	must(a.s3.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket}))
 	publish := func() {
@@ -23,7 +25,8 @@ func TestSAMNestedApplications(t *testing.T) {
 	}
 	verify := func(outputs map[string]string, delay, timeout, version string) {
 		t.Helper()
-		queue, f := a.queue(t, outputs["QueueUrl"]), a.function(t, outputs["Function"])
+		queue := a.queue(t, outputs["QueueUrl"])
+		f := a.function(t, outputs["Function"])
 		equal(t, "the queue", list{queue["DelaySeconds"], queue["VisibilityTimeout"]}, list{delay, timeout})
 		equal(t, "the function's table", f.Environment.Variables["TABLE"], a.table(t, outputs["Table"]).TableName)
 		equal(t, "the function's source", a.mapping(t).EventSourceArn, queue["QueueArn"])

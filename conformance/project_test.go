@@ -46,8 +46,13 @@ func (p *project) edit(name string, pairs ...string) {
 }
 
 func (p *project) command(args ...string) (cmd *exec.Cmd, stdout, stderr *bytes.Buffer) {
-	cmd, stdout, stderr = exec.CommandContext(p.account.alive, "unfold", args...), &bytes.Buffer{}, &bytes.Buffer{}
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, slices.Concat(p.account.environ(), p.env), stdout, stderr
+	cmd = exec.CommandContext(p.account.alive, "unfold", args...)
+	stdout = &bytes.Buffer{}
+	stderr = &bytes.Buffer{}
+	cmd.Dir = p.dir
+	cmd.Env = slices.Concat(p.account.environ(), p.env)
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	return cmd, stdout, stderr
 }
 

@@ -48,7 +48,8 @@ func (rt *runtime) intercept(c fault.Call) fault.Fault {
 				Code *functionCode
 				functionCode
 			}
-			if in.Code = &in.functionCode; json.Unmarshal(body, &in) == nil {
+			in.Code = &in.functionCode
+			if json.Unmarshal(body, &in) == nil {
 				rt.code.Store(name, in.functionCode)
 			}
 			r.Body = io.NopCloser(bytes.NewReader(body))
@@ -74,7 +75,8 @@ func (rt *runtime) run(name string, event []byte) error {
 	if err != nil {
 		return err
 	}
-	f, dir := out.Configuration, must(os.MkdirTemp("", "unfold-function-"))
+	f := out.Configuration
+	dir := must(os.MkdirTemp("", "unfold-function-"))
 	defer os.RemoveAll(dir)
 	if err := rt.unpack(name, dir); err != nil {
 		return err
@@ -83,7 +85,8 @@ func (rt *runtime) run(name string, event []byte) error {
 	if strings.HasPrefix(string(f.Runtime), "python") {
 		cmd = exec.Command("python", must(filepath.Abs("testdata/runtime/python.py")))
 	}
-	cmd.Dir, cmd.Stdin = dir, bytes.NewReader(event)
+	cmd.Dir = dir
+	cmd.Stdin = bytes.NewReader(event)
 	cmd.Env = slices.Concat(rt.account.environ(), []string{"_HANDLER=" + *f.Handler})
 	if log, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, log)

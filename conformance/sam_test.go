@@ -41,22 +41,35 @@ func (n *notes) revise() {
 
 // verify wants the account to hold the application and nothing else, with its parts wired together.
 func (n *notes) verify(outputs map[string]string) inventory {
-	t, a, ctx := n.t, n.account, n.t.Context()
+	t := n.t
+	a := n.account
+	ctx := t.Context()
 	t.Helper()
 	want := counts{"role": 2, "table": 1, "queue": 1, "rule": 1, "target": 1, "function": 2, "version": 1, "alias": 1, "permission": 3, "mapping": 1,
 		"layer version": 1, "REST API": 1, "deployment": 1, "REST stage": 2, "method": 1, "HTTP API": 1, "HTTP stage": 1, "route": 1}
-	routes, version, timeout, schedule := []string{"GET /notes/{id}"}, "1", "60", "rate(1 hour)"
+	routes := []string{"GET /notes/{id}"}
+	version := "1"
+	timeout := "60"
+	schedule := "rate(1 hour)"
 	if n.edited {
 		maps.Copy(want, counts{"version": 2, "permission": 5, "method": 2, "route": 2}) // SAM retains old versions
-		routes, version, timeout, schedule = []string{"GET /health", "GET /notes/{id}"}, "2", "90", "rate(2 hours)"
+		routes = []string{"GET /health", "GET /notes/{id}"}
+		version = "2"
+		timeout = "90"
+		schedule = "rate(2 hours)"
 	}
 	inv := a.serverless(t)
 	if !maps.Equal(inv.counts(), want) {
 		t.Fatalf("the account holds\n%v\nwant\n%v", inv, want)
 	}
 	functions := n.refs(n.stack, "AWS::Lambda::Function")
-	reader, writer, alias := a.function(t, functions[0]), a.function(t, functions[1]), inv["alias"][0]
-	table, queue, rest, http := a.table(t, outputs["TableName"]), a.queue(t, outputs["QueueUrl"]), inv["REST API"][0], inv["HTTP API"][0]
+	reader := a.function(t, functions[0])
+	writer := a.function(t, functions[1])
+	alias := inv["alias"][0]
+	table := a.table(t, outputs["TableName"])
+	queue := a.queue(t, outputs["QueueUrl"])
+	rest := inv["REST API"][0]
+	http := inv["HTTP API"][0]
 
 	equal(t, "the table's key", table.KeySchema[0].AttributeName, "id")
 	equal(t, "the reader", list{reader.Handler, reader.Runtime, reader.Timeout, reader.Environment.Variables["TABLE"]}, list{"app.read", "python3.13", 10, table.TableName})
@@ -79,7 +92,8 @@ func (n *notes) verify(outputs map[string]string) inventory {
 	equal(t, "the URLs", list{outputs["RestUrl"], outputs["HttpUrl"]}, list{
 		fmt.Sprintf("https://%s.execute-api.us-east-1.amazonaws.com/Prod/notes", rest), fmt.Sprintf("https://%s.execute-api.us-east-1.amazonaws.com/notes", http)})
 
-	mapping, rule := a.mapping(t), must(a.events.DescribeRule(ctx, &eventbridge.DescribeRuleInput{Name: &inv["rule"][0]}))
+	mapping := a.mapping(t)
+	rule := must(a.events.DescribeRule(ctx, &eventbridge.DescribeRuleInput{Name: &inv["rule"][0]}))
 	equal(t, "the queue's event", list{mapping.EventSourceArn, mapping.FunctionArn, queue["VisibilityTimeout"]}, list{queue["QueueArn"], writer.FunctionArn, timeout})
 	equal(t, "the schedule", list{rule.ScheduleExpression, inv["target"][0]}, list{schedule, writer.FunctionArn})
 	contains(t, "the writer's permissions", a.permissions(t, *writer.FunctionName), "events.amazonaws.com", *rule.Arn)

@@ -49,6 +49,9 @@ func wantSameResources(t *testing.T, step string, got, made *state.Record) {
 		if slices.Contains([]string{"Inline", "QueuePolicy", "TopicPolicy", "Metadata"}, want.Address.LogicalID) { // AWS keeps no ID for these.
 			continue
 		}
+		if _, has := want.Attributes["LoadBalancerArns"]; has { // A target group gets these after it is made.
+			res.Attributes["LoadBalancerArns"] = want.Attributes["LoadBalancerArns"]
+		}
 		equal(t, want.Address.String()+" after "+step, list{res.ID, res.Attributes}, list{want.ID, want.Attributes})
 	}
 }
@@ -85,9 +88,10 @@ func TestEveryDirectTypeIsAdoptedAndImportedByItsPhysicalID(t *testing.T) {
 	}
 	wantSameResources(t, "the imports", a.record(t, importing, "Types"), made)
 	before := a.serverless(t)
-	p.deploy("--state-bucket", importing, "--no-wait")
+	// A load balancer's update goes through Cloud Control, which moto lacks. Once it is left out, it is retained.
+	p.deploy("--state-bucket", importing, "--no-wait", "--parameters", "Balancing=false")
 	equal(t, "the account after the deploy that follows the imports", a.serverless(t), before)
 	for _, res := range a.record(t, importing, "Types").Sorted() {
-		equal(t, "whether "+res.Address.String()+" is still the one that was imported", list{res.Phase, res.Adopted}, list{state.Live, true})
+		equal(t, "whether "+res.Address.String()+" is still the one that was imported", res.Adopted, true)
 	}
 }

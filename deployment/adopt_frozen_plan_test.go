@@ -32,3 +32,10 @@ func TestAPlanThatNeedsACallToAFrozenResourceIsRefusedBeforeAnyChange(t *testing
 	w.must(w.destroy())
 	w.equal("what is left", w.account(), "[AWS::CloudFormation::Macro one]")
 }
+
+func TestAFrozenResourceThatIsRetainedLetsADestroyFinish(t *testing.T) {
+	w, _ := withFrozen(t, resources(macroResource("one"), queue("Q", "")))
+	w.deploy(resources(macroResource("one", "DeletionPolicy: Retain"), queue("Q", "")))
+	w.must(w.destroy())
+	w.equal("what is left", w.account(), "[AWS::CloudFormation::Macro Stamp]")
+}

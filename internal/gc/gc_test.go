@@ -22,7 +22,7 @@ func hash(digit string) string { return strings.Repeat(digit, hashLength) }
 
 // shortened turns each such hash back into its digit.
 func shortened(text string) string {
-	return hexRun.ReplaceAllStringFunc(text, func(run string) string { return run[:1] })
+	return hexRun().ReplaceAllStringFunc(text, func(run string) string { return run[:1] })
 }
 
 func keys(assets []Asset) (short []string) {

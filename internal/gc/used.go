@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -17,6 +16,7 @@ import (
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/lazyregexp"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
@@ -26,8 +26,8 @@ import (
 const hashLength = 64
 
 var (
-	hexRun    = regexp.MustCompile(`[0-9a-f]{64,}`)
-	base64Run = regexp.MustCompile(`"[A-Za-z0-9+/]{84,}={0,2}"`)
+	hexRun    = lazyregexp.New(`[0-9a-f]{64,}`)
+	base64Run = lazyregexp.New(`"[A-Za-z0-9+/]{84,}={0,2}"`)
 )
 
 // hashSet holds the hashes that are in use. An asset is known by its hash alone, since the URLs that
@@ -36,12 +36,12 @@ type hashSet map[string]bool
 
 // addText adds every hash in a text, those in strings of Base64 too, such as an instance's user data.
 func (set hashSet) addText(text []byte) {
-	for _, run := range hexRun.FindAll(text, -1) {
+	for _, run := range hexRun().FindAll(text, -1) {
 		// A neighbour that is a hex digit makes the run longer, and the hash is then at one of its ends.
 		set[string(run[:hashLength])] = true
 		set[string(run[len(run)-hashLength:])] = true
 	}
-	for _, quoted := range base64Run.FindAll(text, -1) {
+	for _, quoted := range base64Run().FindAll(text, -1) {
 		if decoded, err := base64.StdEncoding.DecodeString(string(quoted[1 : len(quoted)-1])); err == nil {
 			set.addText(decoded)
 		}

@@ -1,4 +1,8 @@
 Description: One resource of each type that unfold serves directly, but for those in identifiers/template.yaml
+Parameters:
+  Balancing: {Type: String, Default: "true"}
+Conditions:
+  HasBalancer: !Equals [!Ref Balancing, "true"]
 Resources:
   Metadata: {Type: AWS::CDK::Metadata, Properties: {Analytics: "v2:deflate64:one"}}
   Role:
@@ -89,3 +93,14 @@ Resources:
   Firewall: {Type: AWS::EC2::SecurityGroup, Properties: {VpcId: !Ref Vpc, GroupDescription: shop}}
   Ingress: {Type: AWS::EC2::SecurityGroupIngress, Properties: {GroupId: !Ref Firewall, IpProtocol: tcp, FromPort: 80, ToPort: 80, CidrIp: 192.0.2.0/24}}
   Egress: {Type: AWS::EC2::SecurityGroupEgress, Properties: {GroupId: !Ref Firewall, IpProtocol: tcp, FromPort: 443, ToPort: 443, CidrIp: 192.0.2.0/24}}
+
+  Cluster: {Type: AWS::ECS::Cluster}
+  Task: {Type: AWS::ECS::TaskDefinition, Properties: {ContainerDefinitions: [{Name: web, Image: web, Memory: 64}]}}
+  Service: {Type: AWS::ECS::Service, Properties: {Cluster: !Ref Cluster, TaskDefinition: !Ref Task, DesiredCount: 0}}
+  OtherSubnet: {Type: AWS::EC2::Subnet, Properties: {VpcId: !Ref Vpc, CidrBlock: 10.0.1.0/24}}
+  Balancer: {Type: AWS::ElasticLoadBalancingV2::LoadBalancer, Condition: HasBalancer, Properties: {Scheme: internal, Subnets: [!Ref Subnet, !Ref OtherSubnet]}}
+  Targets: {Type: AWS::ElasticLoadBalancingV2::TargetGroup, Properties: {VpcId: !Ref Vpc, Port: 80, Protocol: HTTP}}
+  Listener:
+    Type: AWS::ElasticLoadBalancingV2::Listener
+    Condition: HasBalancer
+    Properties: {LoadBalancerArn: !Ref Balancer, Port: 80, Protocol: HTTP, DefaultActions: [{Type: forward, TargetGroupArn: !Ref Targets}]}

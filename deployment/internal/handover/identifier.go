@@ -50,7 +50,7 @@ func primaryIdentifier(schema []byte) (names []string, err error) {
 	return names, err
 }
 
-// Identifiers is [candidates] for an identifier of the form that the catalogue has.
+// Identifiers returns, likeliest first, the IDs that a physical ID may stand for, if the identifier has the form that the catalogue gives.
 func Identifiers(ctx context.Context, env provider.Env, typeName, physicalID string, props provider.Props) ([]string, error) {
 	return candidates(ctx, env, typeName, cataloguedParts(typeName), physicalID, props)
 }
