@@ -22,9 +22,12 @@ import (
 
 // translatorLoop answers one request on each line, which spares loading the translator each time.
 const translatorLoop = `
-import json, logging, sys
+import functools, json, logging, sys
 logging.disable()
+from samtranslator.translator import translator
 from samtranslator.translator.transform import transform
+# Checking the bundled policy templates against their schema is most of each translation.
+translator.make_policy_template_for_function_plugin = functools.cache(translator.make_policy_template_for_function_plugin)
 class NoPolicies:
     def load(self) -> dict: return {}
 for line in sys.stdin:
