@@ -178,9 +178,13 @@ func (g *appGenerator) contents() (before, after []string) {
 
 func TestAReusedExpansionEqualsTheTranslators(t *testing.T) {
 	const apps = 200
-	r := newRig(t, sandbox.Options{Macro: startTranslator(t, "us-east-1")})
+	translate := startTranslator(t, "us-east-1")
+	var r *rig
 	misses := 0
 	for seed := range uint64(apps) {
+		if seed%5 == 0 { // The sandbox slows down as it fills.
+			r = newRig(t, sandbox.Options{Macro: translate})
+		}
 		g := &appGenerator{random: rand.New(rand.NewPCG(seed, 15))}
 		text := g.app()
 		before, after := g.contents()
