@@ -22,6 +22,7 @@ import (
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/synthesis"
+	"github.com/unfold/unfold/synthesis/macro"
 	"github.com/unfold/unfold/template"
 )
 
@@ -74,11 +75,15 @@ func (s *stackDeployment) connect(ctx context.Context) (err error) {
 	if err := checkTags(s.stack.Tags); err != nil {
 		return err
 	}
-	if s.source, err = s.stack.Prepare(ctx, template.NewEnv(s.report.Account, s.report.Region, s.report.Name)); err != nil {
+	env := template.NewEnv(s.report.Account, s.report.Region, s.report.Name)
+	if s.source, err = s.stack.Prepare(ctx, env); err != nil {
 		return err
 	}
 	s.env.publisher.Add(s.source)
-	s.env.expander()
+	// The guess is wrong if a parameter keeps its previous value, which only state can say.
+	given := loader.GivenInputs(s.stack.Stack, s.stack.Parameters, s.stack.Tags)
+	env.NotificationARNs = given.Topics
+	s.env.expander().Prefetch(macro.Request{Root: s.source.Root, Env: env, Parameters: given.Parameters})
 	for _, warning := range s.source.Warnings {
 		s.warn(warning.Pos.String() + ": " + warning.Message)
 	}
