@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -35,13 +36,7 @@ func Same(a, b any) bool {
 
 // ChangedProperties returns, sorted, the keys whose values are not surely the same.
 func ChangedProperties(old, props map[string]any) []string {
-	return slices.DeleteFunc(keysOf(old, props), func(name string) bool { return Same(old[name], props[name]) })
-}
-
-func keysOf[V any](a, b map[string]V) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return slices.DeleteFunc(tree.Keys(old, props), func(name string) bool { return Same(old[name], props[name]) })
 }
 
 // Changes lists the step's differences, each at the deepest path that shows it.
@@ -64,7 +59,7 @@ func (s *Step) Changes() []Change {
 	}
 	attribute("DeletionPolicy", s.Prior.DeletionPolicy, s.DeletionPolicy)
 	attribute("UpdateReplacePolicy", s.Prior.UpdateReplacePolicy, s.UpdateReplacePolicy)
-	for _, key := range keysOf(s.Prior.Tags, s.Tags) {
+	for _, key := range tree.Keys(s.Prior.Tags, s.Tags) {
 		attribute("stack tag "+key, s.Prior.Tags[key], s.Tags[key])
 	}
 	return changes
@@ -87,7 +82,7 @@ func diffValues(into []Change, path string, old, now any) []Change {
 		if path != "" {
 			path += "."
 		}
-		for _, key := range keysOf(oldMap, nowMap) {
+		for _, key := range tree.Keys(oldMap, nowMap) {
 			into = diffValues(into, path+key, oldMap[key], nowMap[key])
 		}
 	case wasList && isList:

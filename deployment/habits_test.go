@@ -203,6 +203,14 @@ func TestAGroupFollowsItsUpdatePolicy(t *testing.T) {
 	}
 }
 
+func TestARollingUpdateWarnsOfWhatARefreshCannotDo(t *testing.T) {
+	const policy = "AutoScalingRollingUpdate: {MinSuccessfulInstancesPercent: 50, WaitOnResourceSignals: true}"
+	w := newRegistryWorld(t, sandbox.Options{})
+	w.deploy(scalingGroup(1, policy))
+	w.deploy(scalingGroup(2, policy))
+	w.equal("the warnings", []bool{w.said("counterpart of MinSuccessfulInstancesPercent"), w.said("WaitOnResourceSignals")}, []bool{true, true})
+}
+
 func TestARollingUpdateThatIsUndoneRollsAgain(t *testing.T) {
 	const policy = "AutoScalingRollingUpdate: {}"
 	w := newRegistryWorld(t, sandbox.Options{})

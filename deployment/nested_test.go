@@ -71,7 +71,7 @@ func TestAFailureInAChildNamesItsResource(t *testing.T) {
 	w.refuse("CreateTopic")
 	_, err := w.try(resources(queue("Q", ""), nested("Child", "TemplateURL: child.yaml", "DependsOn: Q")))
 	wantError[*deployment.RolledBackError](t, err, "App: cannot create Child/Bad")
-	w.equal("the child's resources go first", w.did()[2:], []string{"delete Child", "delete Child/Last", "delete Q"})
+	w.equal("the child's resources go first", w.did()[2:], []string{"delete Child/Last", "delete Q", "delete Child"})
 }
 
 func TestARetainedNestedStackKeepsItsResources(t *testing.T) {
@@ -122,4 +122,24 @@ func TestNotificationTopicsGetStackEvents(t *testing.T) {
 	w.deploy(resources("Topic: {Type: AWS::SNS::Topic}", nested("Child", "TemplateURL: child.yaml, NotificationARNs: [!Ref Topic]")))
 	w.equal("events of the stack and its resource", slices.Sorted(slices.Values(statuses)),
 		[]string{"CREATE_COMPLETE", "CREATE_COMPLETE", "CREATE_IN_PROGRESS", "CREATE_IN_PROGRESS"})
+}
+
+func TestANestedStackGoesAfterWhatItHolds(t *testing.T) {
+	w := newWorld(t)
+	w.write("child.yaml", "Parameters: {Url: {Type: String}}\n"+resources(parameter("Inner", "!Ref Url")))
+	w.deploy(resources(queue("Q", ""), nested("Child", "TemplateURL: child.yaml, Parameters: {Url: !Ref Q}")))
+	w.refuse("DeleteParameter")
+	for range 2 {
+		wantError[*deployment.PartialError](t, w.destroy(), "refused by the test")
+		w.equal("deletes of the queue that it uses", w.Calls.Count("sqs", "DeleteQueue"), 0)
+	}
+	w.killOn("DeleteParameter")
+	w.equal("the killed destroy fails", w.destroy() != nil, true)
+	w.inject(nil)
+	w.must(w.destroy())
+	w.equal("the account", w.account(), []string{})
+
+	w.deploy(resources(nested("Child", "TemplateURL: child.yaml, Parameters: {Url: x}")))
+	w.must(w.destroy())
+	w.equal("the order", w.did(), []string{"delete Child/Inner", "delete Child"})
 }

@@ -11,12 +11,10 @@ import (
 
 // WithBinary builds the command, puts it first on PATH, and runs a package's tests. Call it from TestMain.
 func WithBinary(m *testing.M) (exitCode int) {
-	dir, err := os.MkdirTemp("", "unfold-test-")
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	defer os.RemoveAll(dir)
+	return InOwnTempDir(func() int { return withBinaryIn(filepath.Join(os.TempDir(), "bin"), m) })
+}
+
+func withBinaryIn(dir string, m *testing.M) (exitCode int) {
 	name := "unfold"
 	if runtime.GOOS == "windows" {
 		name += ".exe"
@@ -28,4 +26,19 @@ func WithBinary(m *testing.M) (exitCode int) {
 	}
 	_ = os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return m.Run()
+}
+
+// InOwnTempDir runs a package's tests with a temporary folder of their own, and then removes it. Call it from
+// TestMain where tests kill runs, since each of those leaves a file behind as proof of its death.
+func InOwnTempDir(run func() int) (exitCode int) {
+	dir, err := os.MkdirTemp("", "unfold-test-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	for _, name := range []string{"TMPDIR", "TMP"} {
+		_ = os.Setenv(name, dir)
+	}
+	return run()
 }

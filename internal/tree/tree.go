@@ -1,6 +1,11 @@
 // Package tree walks template values: strings, lists and objects, as JSON decodes them.
 package tree
 
+import (
+	"maps"
+	"slices"
+)
+
 // EachString visits the strings in a template value.
 func EachString(v any, visit func(string)) {
 	switch v := v.(type) {
@@ -36,4 +41,13 @@ func MapStrings(v any, change func(string) string) any {
 		return object
 	}
 	return v
+}
+
+// Keys returns the keys that any of the maps has, sorted.
+func Keys[V any](all ...map[string]V) (keys []string) {
+	for _, members := range all {
+		keys = slices.AppendSeq(keys, maps.Keys(members))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

@@ -4,7 +4,6 @@ package macro
 
 import (
 	"context"
-	"os"
 	"reflect"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/event"
+	"github.com/unfold/unfold/internal/testkit"
 	"github.com/unfold/unfold/template"
 )
 
@@ -31,19 +31,8 @@ type account struct {
 }
 
 func openAccount(t *testing.T) account {
-	want := os.Getenv("UNFOLD_TEST_ACCOUNT")
-	if want == "" {
-		t.Skip("set UNFOLD_TEST_ACCOUNT to the ID of the account that your credentials belong to")
-	}
-	session, err := awsx.Load(t.Context(), "", "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	id, err := session.Identity(t.Context())
-	if err != nil || id.Account != want {
-		t.Fatalf("the credentials are for account %q, not %s (%v)", id.Account, want, err)
-	}
-	a := account{session, template.NewEnv(want, session.Region(), "unfold-account-test"), "unfold-account-test-" + uuid.NewString()[:13]}
+	session, id := testkit.RealAccount(t)
+	a := account{session, template.NewEnv(id.Account, session.Region(), "unfold-account-test"), "unfold-account-test-" + uuid.NewString()[:13]}
 	client, keys := awsx.S3(session), map[string]string{"plain": "Extra: {Type: AWS::SNS::Topic}", "clash": "Q: {Type: AWS::SNS::Topic}"}
 	t.Cleanup(func() {
 		for key := range keys {
@@ -53,7 +42,7 @@ func openAccount(t *testing.T) account {
 			t.Errorf("delete the bucket %s yourself: %v", a.bucket, err)
 		}
 	})
-	err = awsx.EnsureBucket(t.Context(), session, a.bucket, awsx.BucketOptions{})
+	err := awsx.EnsureBucket(t.Context(), session, a.bucket, awsx.BucketOptions{})
 	for key, text := range keys {
 		if err == nil {
 			_, err = client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &a.bucket, Key: &key, Body: strings.NewReader(text)})

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/unfold/unfold/analyzer"
@@ -75,6 +76,8 @@ type cleanup struct {
 	mu sync.Mutex
 	// inFlight holds the tokens of the deletes that may still be going on at AWS.
 	inFlight map[string]bool
+	// nested holds the nested stacks that nothing uses any more, each before those within it.
+	nested []*state.Resource
 }
 
 // run goes dependents first. What cannot go stays on record.
@@ -98,7 +101,13 @@ func (c *cleanup) run(ctx context.Context) error {
 	})
 
 	c.inFlight = map[string]bool{}
-	nodes := walk.DependentsFirst(obsolete, func(res *state.Resource) error { return c.dispose(ctx, res, at) })
+	nodes := walk.DependentsFirst(obsolete, func(res *state.Resource) error {
+		if res.Type == analyzer.NestedStack && !isRetained(res) {
+			c.postpone(res)
+			return nil
+		}
+		return c.dispose(ctx, res, at)
+	})
 	for i, res := range obsolete {
 		// Of deletes that must take turns, the scheduler starts first the one that most others wait for.
 		if parent := o.parentOf(res); parent != "" {
@@ -106,13 +115,37 @@ func (c *cleanup) run(ctx context.Context) error {
 			nodes[i].Alone = true
 		}
 	}
-	err := o.walk(ctx, nodes)
+	err := parallel.Distinct(o.walk(ctx, nodes), c.disposeOfNested(ctx, obsolete))
 	for _, token := range c.tokens {
 		if res := o.ledger.byToken(token); res != nil && res.Deleting && !c.inFlight[token] {
 			o.ledger.record(deleteStopped(res, false))
 		}
 	}
 	return err
+}
+
+// postpone keeps a nested stack on record for now, since it says what must outlast the resources that it holds.
+func (c *cleanup) postpone(stack *state.Resource) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.nested = append(c.nested, stack)
+}
+
+// disposeOfNested drops the nested stacks in which nothing is left to dispose of.
+func (c *cleanup) disposeOfNested(ctx context.Context, obsolete []*state.Resource) error {
+	for _, stack := range slices.Backward(c.nested) {
+		isLeft := func(res *state.Resource) bool {
+			now := c.operator.ledger.byToken(res.Token)
+			return now != nil && now.Phase != state.Retained && now.Address.Stack.Within(stack.Address.Child())
+		}
+		if slices.ContainsFunc(obsolete, isLeft) {
+			continue
+		}
+		if err := c.dispose(ctx, stack, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *cleanup) dispose(ctx context.Context, res *state.Resource, at map[state.Address][]*state.Resource) error {

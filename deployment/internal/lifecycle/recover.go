@@ -89,6 +89,9 @@ func (r recovery) resumeDeletes(ctx context.Context, record *state.Record) error
 
 	// A delete that was marked ahead of time can have begun only if all its dependents have gone.
 	err := o.walk(ctx, walk.DependentsFirst(o.ledger.snapshot().Sorted(state.Obsolete), func(res *state.Resource) error {
+		if res.Type == analyzer.NestedStack { // It goes with the next clean-up, after what it holds.
+			return nil
+		}
 		if res.Deleting && o.deletesAhead(res) {
 			if err := resume(res); err != nil {
 				return err

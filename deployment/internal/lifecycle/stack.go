@@ -33,8 +33,9 @@ type Lock struct {
 	operation string
 	lease     *state.Lock
 	// waited says that another run held the lock first.
-	waited bool
-	opened *LockedStack
+	waited   bool
+	opened   *LockedStack
+	finished bool
 }
 
 // Bucket says whether taking a lock may make the state bucket.
@@ -74,8 +75,10 @@ func (l *Lock) Open(ctx context.Context, seen *state.Snapshot) (stack *LockedSta
 // Assume is Open for a snapshot that was read while the lock was being taken. Where that is safe it
 // saves the second read, and the first write fails with [ErrStale] if another run came in between.
 func (l *Lock) Assume(ctx context.Context, seen *state.Snapshot) (*LockedStack, error) {
-	if writer := l.lease.Assume(ctx, seen); writer != nil && !l.waited && !needsRecovery(seen.Record) {
-		return l.open(writer, true), nil
+	if !l.waited && !needsRecovery(seen.Record) {
+		if writer := l.lease.Assume(ctx, seen); writer != nil {
+			return l.open(writer, true), nil
+		}
 	}
 	stack, _, err := l.Open(ctx, seen)
 	return stack, err
@@ -94,8 +97,7 @@ func (l *Lock) open(writer *state.Writer, assumed bool) *LockedStack {
 	}
 	notices := progress.NewNotices(providers.Env.AWS, record, providers.Secrets, providers.Events, refOf)
 	reporter := progress.NewReporter(l.name, providers.Events, notices)
-	identity := loader.Identity{Account: l.place.Stacks.Account, Region: l.place.Stacks.Region, Name: l.name, StackIDs: record.StackIDs}
-	l.opened = &LockedStack{Reporter: reporter, Notices: notices, name: l.name, ledger: book, operator: newOperator(l.place, identity, book, reporter)}
+	l.opened = &LockedStack{Reporter: reporter, Notices: notices, name: l.name, ledger: book, operator: newOperator(l.place, loader.IdentityOf(record), book, reporter)}
 	l.place.Exports.Hold(l.name, func() (summary exports.Summary) {
 		writer.View(func(record *state.Record) { summary = exports.Summarize(record) })
 		return summary
@@ -116,9 +118,10 @@ func (l *Lock) Restore(ctx context.Context, version string) error {
 
 // Finish ends the use of the state. It is the part of Release that makes no call.
 func (l *Lock) Finish() {
-	if l.opened == nil {
+	if l.opened == nil || l.finished {
 		return
 	}
+	l.finished = true
 	var stored *state.Record
 	if l.opened.ledger.saved {
 		stored = l.opened.Record()
@@ -184,7 +187,9 @@ func (s *LockedStack) CheckAtRest() error {
 
 // checkNoHandover refuses a stack that is between two owners. Only the command that began that may go on.
 func (s *LockedStack) checkNoHandover() error {
-	if handover := s.Record().Handover; handover != nil {
+	var handover *state.Handover
+	s.ledger.writer.View(func(record *state.Record) { handover = record.Handover })
+	if handover != nil {
 		return failure.Refuse("an earlier `unfold %[1]s` of %[2]s did not finish: run it again first", handover.Kind, s.name)
 	}
 	return nil

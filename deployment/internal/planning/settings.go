@@ -3,11 +3,11 @@ package planning
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/internal/loader"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -34,14 +34,14 @@ func describeSettings(plan *analyzer.Plan, stack *loader.Stack, record *state.Re
 		note("was moved, and so gets a new name and ID")
 	}
 	parameters := stack.Parameters()
-	for _, name := range namesIn(old.Parameters, parameters) {
+	for _, name := range tree.Keys(old.Parameters, parameters) {
 		if slices.Contains(stack.Inputs.Unknown, name) {
 			note("parameter %s may change", name)
 		} else if old.Parameters[name] != parameters[name] {
 			note("parameter %s: %q → %q", name, mask(old.Parameters[name]), mask(parameters[name]))
 		}
 	}
-	for _, name := range namesIn(old.Tags, stack.Inputs.Tags) {
+	for _, name := range tree.Keys(old.Tags, stack.Inputs.Tags) {
 		if old.Tags[name] != stack.Inputs.Tags[name] {
 			note("tag %s: %q → %q", name, mask(old.Tags[name]), mask(stack.Inputs.Tags[name]))
 		}
@@ -65,12 +65,6 @@ func describeSettings(plan *analyzer.Plan, stack *loader.Stack, record *state.Re
 	default: // A change to the CDK's metadata alone is no change.
 		plan.Steps = withoutMetadata.Steps
 	}
-}
-
-func namesIn(a, b map[string]string) []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 // sameTemplate ignores the order of keys, and what [essence] leaves out.

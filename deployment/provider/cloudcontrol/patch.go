@@ -7,6 +7,7 @@ import (
 
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
+	"github.com/unfold/unfold/internal/tree"
 )
 
 // operation is one step of a JSON Patch. "add" also replaces.
@@ -28,7 +29,7 @@ func (o *op) patchFor(old, want, live model) []operation {
 }
 
 func (o *op) diff(at registry.Path, old, want, live, target model) (ops []operation) {
-	for _, name := range namesIn(old, live, target) {
+	for _, name := range tree.Keys(old, live, target) {
 		path := append(slices.Clip(at), name)
 		asked := !kit.Equal(old[name], want[name])
 		livePart, isObject := live[name].(model)

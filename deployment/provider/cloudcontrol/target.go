@@ -8,6 +8,7 @@ import (
 	"github.com/unfold/unfold/deployment/internal/quirks"
 	"github.com/unfold/unfold/deployment/provider/internal/kit"
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
+	"github.com/unfold/unfold/internal/tree"
 )
 
 // Cloud Control applies a patch to a fresh read, and hands the result to the type's handler as its
@@ -33,7 +34,7 @@ func (o *op) target(old, want, live model) model {
 
 func (a aim) object(at registry.Path, shape registry.Shape, old, want, live model) model {
 	out := model{}
-	for _, name := range namesIn(old, want, live) {
+	for _, name := range tree.Keys(old, want, live) {
 		path := append(slices.Clip(at), name)
 		if value := a.value(path, shape.Member(name), old[name], want[name], live[name]); value != nil {
 			out[name] = value
@@ -163,13 +164,4 @@ func (o *op) holdsWriteOnly(path registry.Path, value any) bool {
 	return registry.Covers(o.schema.WriteOnly, path) || slices.ContainsFunc(registry.Below(o.schema.WriteOnly, path), func(hidden registry.Path) bool {
 		return !registry.Covers(o.schema.CreateOnly, hidden) && registry.Holds(value, hidden[len(path):])
 	})
-}
-
-func namesIn(models ...model) []string {
-	var names []string
-	for _, m := range models {
-		names = slices.AppendSeq(names, maps.Keys(m))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

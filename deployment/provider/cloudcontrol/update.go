@@ -20,6 +20,7 @@ import (
 	"github.com/unfold/unfold/deployment/provider/internal/registry"
 	"github.com/unfold/unfold/deployment/provider/internal/scaling"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/tree"
 	"github.com/unfold/unfold/template/catalogue"
 )
 
@@ -124,7 +125,7 @@ func (u *update) send(ctx context.Context) error {
 func (u *update) leftAlone(ctx context.Context, failed error, before model) bool {
 	turnedDown := failedWith(failed, types.HandlerErrorCodeInvalidRequest, types.HandlerErrorCodeAccessDenied, types.HandlerErrorCodeNotUpdatable,
 		types.HandlerErrorCodeUnauthorizedTaggingOperation, types.HandlerErrorCodeServiceLimitExceeded)
-	hiddenChange := slices.ContainsFunc(namesIn(u.old, u.want), func(name string) bool {
+	hiddenChange := slices.ContainsFunc(tree.Keys(u.old, u.want), func(name string) bool {
 		path := registry.Path{name}
 		return !kit.Equal(u.old[name], u.want[name]) && (u.holdsWriteOnly(path, u.old[name]) || u.holdsWriteOnly(path, u.want[name]))
 	})

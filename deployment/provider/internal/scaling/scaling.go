@@ -51,6 +51,17 @@ type rollingPolicy struct {
 	WaitOnResourceSignals bool
 }
 
+// unmet lists the settings that are given, and that have no effect. The CDK suspends processes in every rolling update, so that is not among them.
+func (p rollingPolicy) unmet() (names []string) {
+	if p.MinActiveInstancesPercent != nil {
+		names = append(names, "MinActiveInstancesPercent")
+	}
+	if p.MinSuccessfulInstancesPercent != nil {
+		names = append(names, "MinSuccessfulInstancesPercent")
+	}
+	return names
+}
+
 // Refresh is the replacement of a group's instances. A nil one has nothing to do.
 type Refresh struct {
 	call    kit.Call
@@ -136,6 +147,9 @@ func (f *Refresh) Run(ctx context.Context) error {
 		f.input.Preferences = f.rolling.preferences(size)
 		if f.rolling.WaitOnResourceSignals {
 			f.call.Warning(NoSignals)
+		}
+		if unmet := f.rolling.unmet(); len(unmet) > 0 {
+			f.call.Warning("the rolling update runs as an instance refresh, which has no counterpart of " + strings.Join(unmet, " or "))
 		}
 	}
 	id, err := f.start(ctx)
