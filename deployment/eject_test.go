@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/sandbox"
+	"github.com/unfold/unfold/internal/sandbox/fault"
 )
 
 // planEjection returns the report of a dry run.
@@ -66,4 +68,19 @@ func TestEjectWarnsOfAnOutsideValueThatHasChanged(t *testing.T) {
 	w.equal("the warnings", w.planEjection().Warnings, "[]")
 	w.setSSM("size", "2")
 	w.wantWarning(w.planEjection(), "size has changed since the last deploy")
+}
+
+// Between the two runs a pipeline deploys the template with CloudFormation, which makes every resource a second time.
+func TestEjectDoesNotTakeAnotherStackOfTheNameForItsOwn(t *testing.T) {
+	w := newWorld(t)
+	text := resources(queue("Q", ""))
+	w.deploy(text)
+	writesRecord := func(call fault.Call) bool {
+		return call.Operation == "PutObject" && strings.Contains(call.Target, "/stacks/")
+	}
+	w.equal("it was killed", w.killAfter(writesRecord, func() error { return w.eject(stackName) }), true)
+	w.Plant(sandbox.Stack{Name: stackName, Template: text, PhysicalIDs: map[string]string{"Q": "https://sqs.example/another"}})
+
+	wantError[*deployment.RefusedError](t, w.eject(stackName), "holds other resources")
+	w.equal("what state has", []any{len(w.record().Resources), w.record().Handover}, "[1 <nil>]")
 }

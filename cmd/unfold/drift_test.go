@@ -66,6 +66,8 @@ func TestDrift(t *testing.T) {
 	printed, log := c.run(exitChanges, "drift", "App", "--fail")
 	c.wantIn(printed, "VisibilityTimeout\n        expected: \"60\"\n        actual:   5", `"stray"`, "2 in sync, 4 modified, 1 deleted, 1 not compared")
 	asJSON, _ := c.run(exitOK, "drift", "App", "--json")
+	failedAsJSON, _ := c.run(exitChanges, "drift", "App", "--json", "--fail")
+	c.wantIn(failedAsJSON, "some resources have drifted")
 	for _, hidden := range []string{"hunter2", "DelaySeconds", `"sibling"`, `"other"`} {
 		if strings.Contains(printed+log+asJSON, hidden) {
 			t.Errorf("%s is shown:\n%s", hidden, printed)

@@ -16,7 +16,7 @@ import (
 	"github.com/unfold/unfold/template"
 )
 
-// NotImportedError is a failure after which CloudFormation holds none of the stack's resources, and no stack for them.
+// NotImportedError is a failure after which CloudFormation holds none of the stack's resources, and no stack that was made for them.
 type NotImportedError struct{ Err error }
 
 func (e *NotImportedError) Error() string { return e.Err.Error() }
@@ -59,6 +59,9 @@ func (c CloudFormation) importResources(ctx context.Context, e *Ejection) (*Live
 		}
 		tree = nil
 	}
+	if tree != nil && e.isStranger(tree[state.Root]) {
+		return nil, &NotImportedError{fmt.Errorf("CloudFormation's stack %s holds other resources than unfold's, so something else has deployed it", name)}
+	}
 	if tree == nil {
 		if err := c.runImport(ctx, e); err != nil {
 			return nil, c.withdraw(ctx, name, err)
@@ -74,6 +77,24 @@ func (c CloudFormation) importResources(ctx context.Context, e *Ejection) (*Live
 		}
 	}
 	return stack, nil
+}
+
+// isStranger reports whether a stack is not the one that an earlier run imported. An import takes all its resources
+// or none, so one physical ID in common settles it. Compound identifiers do not count: their physical IDs vary in
+// form, and one such as a stage's name is the same in every stack.
+func (e *Ejection) isStranger(stack *LiveStack) bool {
+	canTell := false
+	for _, in := range e.imports {
+		if len(in.ResourceIdentifier) > 1 {
+			continue
+		}
+		canTell = true
+		res := e.live(*in.LogicalResourceId)
+		if physicalID := stack.Resources[res.Address.LogicalID].PhysicalID; physicalID == res.Ref || physicalID == res.ID {
+			return false
+		}
+	}
+	return canTell
 }
 
 func (s *LiveStack) isLeftByFailedImport() bool {
