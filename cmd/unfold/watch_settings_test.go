@@ -40,3 +40,14 @@ func TestNoSettingLetsWatchDestroyDataUnasked(t *testing.T) {
 		})
 	}
 }
+
+func TestWatchSaysThatItDoesNotReadItsSettingsAgain(t *testing.T) {
+	c := newCheckout(t, sandbox.Options{})
+	c.save("template.yaml", "Resources: {Topic: {Type: AWS::SNS::Topic}}")
+	c.save("samconfig.toml", "[default.deploy.parameters]\nstack_name = 'App'\n")
+	watch := c.start("watch")
+	watch.round()
+	c.save("samconfig.toml", "[default.deploy.parameters]\nstack_name = 'Other'\n")
+	c.wantIn(watch.round(), "start it again to use the new ones", "App unchanged")
+	watch.interrupt()
+}
