@@ -79,8 +79,8 @@ func (d *Deployer) Import(ctx context.Context, t Target, address state.Address, 
 	if err := checkAddress(address); err != nil {
 		return nil, err
 	}
-	if analyzer.IsCustom(typeName) || typeName == analyzer.NestedStack {
-		return nil, refuse("%s cannot be imported", typeName)
+	if typeName == analyzer.NestedStack {
+		return nil, refuse("a nested stack is only its resources: import each of them, as %s/LOGICAL_ID", address)
 	}
 	err = d.withStack(ctx, t, "import", lifecycle.MakeBucket, func(_ *environment, stack *lifecycle.LockedStack) error {
 		if err := stack.Recover(ctx); err != nil {

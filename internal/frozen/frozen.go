@@ -41,7 +41,7 @@ func CheckPlan(plan *analyzer.Plan) error {
 		deletesPrior := step.Action == analyzer.Delete || (step.Action == analyzer.Replace && !analyzer.Retains(step.Disposal))
 		deletesDisplaced := !analyzer.Retains(analyzer.ReplacedPolicy(step.Displaces, step.Type, step.UpdateReplacePolicy))
 		switch {
-		case Is(step.Prior) && step.Action == analyzer.Update:
+		case Is(step.Prior) && step.Action == analyzer.Update && !step.Prior.Imported:
 			faults = append(faults, cannotUpdate(step.Address.String(), step.Type))
 		case Is(step.Prior) && deletesPrior:
 			faults = append(faults, cannotDelete(step.Prior.Address.String(), step.Prior.Type, step.Prior.Ref))

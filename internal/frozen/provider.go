@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/provider"
 )
 
@@ -30,7 +31,11 @@ func (resource) Read(_ context.Context, r *provider.Request) (provider.Result, e
 	return r.Current, nil
 }
 
+// Update agrees only to change nothing, as the first deploy after an import asks.
 func (resource) Update(_ context.Context, r *provider.Request) (provider.Result, error) {
+	if analyzer.Same(r.Old, r.Props) {
+		return r.Current, nil
+	}
 	return provider.Result{}, provider.Refused(cannotUpdate(r.LogicalID, r.Type))
 }
 

@@ -77,7 +77,7 @@ func existing(typeName string, prior *state.Resource) *tiers.Existing {
 	if prior == nil || prior.Type != typeName || prior.Broken {
 		return nil
 	}
-	was := &tiers.Existing{Tier: provider.Tier(prior.Tier), Props: prior.Properties}
+	was := &tiers.Existing{Tier: provider.Tier(prior.Tier), Props: prior.Properties, Imported: prior.Imported}
 	if prior.Attempted != nil {
 		was.Attempted = prior.Attempted.Properties
 	}

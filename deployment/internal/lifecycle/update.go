@@ -194,6 +194,9 @@ func (o *operator) updateEntry(old, now *state.Resource, replaced bool, opts ste
 
 // oldProperties returns what the provider is to take as the properties before an update.
 func (o *operator) oldProperties(ctx context.Context, c *calls.Call, res *state.Resource, from, to state.Config, opts stepOptions) (provider.Props, error) {
+	if res.Imported && isUnreadable(res) {
+		return c.Request.Props, nil
+	}
 	if res.Imported {
 		return fixedProperties(c.Provider, c.Request.Props), nil
 	}

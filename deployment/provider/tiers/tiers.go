@@ -43,6 +43,8 @@ type Existing struct {
 	Props provider.Props
 	// Attempted holds the properties of an update that did not finish, and may have to be undone.
 	Attempted provider.Props
+	// Imported says that no deploy has given the resource its properties yet.
+	Imported bool
 }
 
 // For returns the provider that can apply props, which may hold unknowns, and
@@ -125,6 +127,9 @@ func (s *Set) tierWithoutSchema(typeName string, props provider.Props, was *Exis
 	skipsDirect := asked != "" || s.routing.lacks(typeName)
 	if was == nil {
 		return provider.SDK, !skipsDirect && serves(props)
+	}
+	if was.Tier == frozen.Tier && was.Imported {
+		return frozen.Tier, true
 	}
 	if asked != "" && was.Tier != asked && was.Tier != provider.Bridge {
 		return "", false
