@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
@@ -16,32 +14,6 @@ import (
 	"github.com/unfold/unfold/internal/testkit"
 	"github.com/unfold/unfold/state"
 )
-
-// buildReleased builds the command as it was at a released commit.
-func buildReleased(t *testing.T, commit string) string {
-	dir := t.TempDir()
-	for _, command := range [][]string{
-		{"git", "-C", testkit.Root(t), "archive", "--output", filepath.Join(dir, "source.tar"), commit},
-		{"tar", "-xf", "source.tar"},
-		{"go", "build", "-ldflags=-s -w", "-o", "unfold", "./cmd/unfold"},
-	} {
-		cmd := exec.Command(command[0], command[1:]...)
-		cmd.Dir = dir
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %v\n%s", command, err, out)
-		}
-	}
-	return filepath.Join(dir, "unfold")
-}
-
-// releasedCommits returns the commit of each release, from the list that CI's check of the API reads too.
-func releasedCommits(t *testing.T) []string {
-	list, err := os.ReadFile(filepath.Join(testkit.Root(t), ".ci", "releases"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Fields(string(list))
-}
 
 // runReleased runs a released binary on the world's account. If killAfter names an operation, the process is killed once that has taken effect.
 func (w *world) runReleased(binary, killAfter string, args ...string) (output string, exitCode int) {
@@ -83,8 +55,8 @@ func TestWhatAReleaseStoredOpensAndCarriesOn(t *testing.T) {
 		"deploy the first again": func(w *world) { w.deploy(first) },
 		"roll back":              func(w *world) { w.must(w.rollback()) },
 	}
-	for _, commit := range releasedCommits(t) {
-		binary := buildReleased(t, commit)
+	for _, commit := range testkit.Releases(t) {
+		binary := testkit.BuildRelease(t, commit)
 		deploy := func(w *world, text, killAfter string, more ...string) (string, int) {
 			return w.runReleased(binary, killAfter, append([]string{"deploy", "--yes", "--stack-name", stackName, "-t", w.write("app.yaml", text)}, more...)...)
 		}

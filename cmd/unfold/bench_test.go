@@ -53,14 +53,23 @@ func median(b *testing.B, runs int, command func() *exec.Cmd) time.Duration {
 	return times[runs/2]
 }
 
+// BenchmarkStartUp runs this build and the first release in turn, so that both meet the same load.
 func BenchmarkStartUp(b *testing.B) {
 	path, _ := exec.LookPath("unfold")
 	info, err := os.Stat(path)
 	if err != nil {
 		b.Fatal(err)
 	}
+	first := testkit.BuildRelease(b, testkit.Releases(b)[0])
+	var ratios []float64
+	for range 101 {
+		now := median(b, 3, func() *exec.Cmd { return exec.Command(path, "--version") })
+		then := median(b, 3, func() *exec.Cmd { return exec.Command(first, "--version") })
+		ratios = append(ratios, now.Seconds()/then.Seconds())
+	}
+	slices.Sort(ratios)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(b, 31, func() *exec.Cmd { return exec.Command(path, "--version") }).Seconds()*1000, "ms")
+	b.ReportMetric(ratios[len(ratios)/2], "x-first-release")
 	b.ReportMetric(float64(info.Size())/1e6, "MB")
 }
 

@@ -1,0 +1,35 @@
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// BuildRelease builds the command as it was at a released commit.
+func BuildRelease(t testing.TB, commit string) string {
+	dir := t.TempDir()
+	for _, command := range [][]string{
+		{"git", "-C", Root(t), "archive", "--output", filepath.Join(dir, "source.tar"), commit},
+		{"tar", "-xf", "source.tar"},
+		{"go", "build", "-ldflags=-s -w", "-o", "unfold", "./cmd/unfold"},
+	} {
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir = dir
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %v\n%s", command, err, out)
+		}
+	}
+	return filepath.Join(dir, "unfold")
+}
+
+// Releases returns the commit of each release, oldest first, from the list that CI's check of the API reads too.
+func Releases(t testing.TB) []string {
+	list, err := os.ReadFile(filepath.Join(Root(t), ".ci", "releases"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Fields(string(list))
+}
