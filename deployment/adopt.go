@@ -182,6 +182,7 @@ func (a *adoption) carryOut(ctx context.Context, locked *lifecycle.LockedStack) 
 	if locked.Record().Nonce != a.record.Nonce {
 		return refuse("another run has changed the state of %s since it was checked; run adopt again", name)
 	}
+	locked.SayTarget()
 	unfinished := func(err error) error {
 		return &PartialError{Err: err, Next: fmt.Sprintf("no resource was changed, but both unfold and CloudFormation now have %[1]s: "+
 			"run `unfold adopt %[1]s` again to finish, or `unfold eject %[1]s` to leave it with CloudFormation", name)}

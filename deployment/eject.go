@@ -151,6 +151,7 @@ func (e *ejection) carryOut(ctx context.Context, locked *lifecycle.LockedStack) 
 	if locked.Record().Nonce != e.record.Nonce {
 		return refuse("another run has changed the state of %s since it was checked; run eject again", name)
 	}
+	locked.SayTarget()
 	if e.plan == nil {
 		return e.callOffAdoption(locked.Calls(ctx), locked)
 	}

@@ -100,6 +100,7 @@ func (s *stackDeployment) planAndApply(ctx context.Context, run execution, stale
 		return nil
 	}
 	defer func() { s.report.Outputs = outputValues(s.record()) }()
+	s.locked.SayTarget()
 	run.publish()
 	go s.env.exports.LoadCache(ctx)
 	if err := context.Cause(ctx); err != nil {

@@ -3,6 +3,8 @@ package deployment_test
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/sandbox"
 	"github.com/unfold/unfold/internal/sandbox/fault"
 )
@@ -139,6 +142,38 @@ func TestKillEjectAtEveryCall(t *testing.T) {
 		w.equal("what uses the rewritten policy", w.ssm("copy"), w.live("Open").Ref)
 		return reached
 	})
+}
+
+// A run that carries on from a kill may change CloudFormation's stack before it writes any state.
+func TestARunNamesItsTargetBeforeItsFirstStep(t *testing.T) {
+	text := resources(queue("Q", ""))
+	for command, c := range map[string]struct {
+		before func(*world)
+		run    func(*world) error
+		fatal  string
+	}{
+		"adopt":  {func(w *world) { w.inCloudFormation(w.plain(text), nil) }, func(w *world) error { return w.adopt(withoutProject(stackName)) }, "ExecuteChangeSet"},
+		"eject":  {func(w *world) { w.deploy(text) }, func(w *world) error { return w.eject(stackName) }, "CreateChangeSet"},
+		"deploy": {func(*world) {}, func(w *world) error { _, err := w.try(text); return err }, "CreateQueue"},
+	} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			c.before(w)
+			wantTargetFirst := func(run string) {
+				at := slices.IndexFunc(w.events, func(e event.Event) bool {
+					return strings.HasPrefix(e.Message, command+" in account ") || e.Kind == event.TaskStarted || e.Kind == event.ResourceStarted
+				})
+				if at < 0 || w.events[at].Kind != event.Info {
+					t.Errorf("%s took a step before it named its target: %v", run, w.events)
+				}
+			}
+			w.equal("it was killed", w.killAfter(func(call fault.Call) bool { return call.Operation == c.fatal }, func() error { return c.run(w) }), true)
+			wantTargetFirst("the first run")
+			w.must(c.run(w))
+			wantTargetFirst("the second run")
+		})
+	}
 }
 
 // In the tests above, CloudFormation has ended each operation by the time of the next run.

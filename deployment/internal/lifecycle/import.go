@@ -50,7 +50,7 @@ func (s *LockedStack) Import(ctx context.Context, address state.Address, typeNam
 		return nil, err
 	}
 
-	s.ledger.announceOnce.Do(s.ledger.announce)
+	s.SayTarget()
 	if res, err = s.mark(ctx, c, res, result); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
@@ -21,9 +20,8 @@ type ledger struct {
 	assumed bool
 	// saved says that the last save succeeded.
 	saved bool
-	// announce names the target before the first write.
-	announce     func()
-	announceOnce sync.Once
+	// sayTarget names the account and region the first time that it is called.
+	sayTarget func()
 }
 
 // record applies a transition, and returns the resource that it is about. It is durable after the next sync or save.
@@ -86,7 +84,7 @@ func (l *ledger) amend(outcome string, entries []state.Entry) error {
 }
 
 func (l *ledger) save(keepJournal bool, edit func(*state.Record)) error {
-	l.announceOnce.Do(l.announce)
+	l.sayTarget()
 	err := l.writer.Save(keepJournal, edit)
 	l.saved = err == nil
 	if l.assumed && errors.Is(err, state.ErrConflict) {

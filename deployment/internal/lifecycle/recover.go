@@ -34,6 +34,7 @@ func (s *LockedStack) Recover(ctx context.Context) error {
 	if err := s.checkNoHandover(); err != nil || !needsRecovery(s.Record()) {
 		return err
 	}
+	s.SayTarget()
 	done := s.Reporter.Task("recover an interrupted run")
 	err := s.ledger.checkpoint(nil)
 	if err == nil {

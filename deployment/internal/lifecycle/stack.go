@@ -86,7 +86,7 @@ func (l *Lock) Assume(ctx context.Context, seen *state.Snapshot) (*LockedStack, 
 
 func (l *Lock) open(writer *state.Writer, assumed bool) *LockedStack {
 	providers := l.place.Providers
-	book := &ledger{lock: l.lease, writer: writer, assumed: assumed, announce: l.announce}
+	book := &ledger{lock: l.lease, writer: writer, assumed: assumed, sayTarget: sync.OnceFunc(l.sayTarget)}
 	record := book.snapshot()
 	loader.MaskRecorded(record, providers.Secrets)
 	refOf := func(address state.Address) string {
@@ -105,14 +105,14 @@ func (l *Lock) open(writer *state.Writer, assumed bool) *LockedStack {
 	return l.opened
 }
 
-// announce says where the run is about to change something.
-func (l *Lock) announce() {
+// sayTarget says where the run is about to change something.
+func (l *Lock) sayTarget() {
 	l.place.Providers.Events.Infof(l.name, "%s in account %s, region %s", l.operation, l.place.Stacks.Account, l.place.Stacks.Region)
 }
 
 // Restore makes an earlier version of the record the current one, even over one that cannot be opened. It changes no resource.
 func (l *Lock) Restore(ctx context.Context, version string) error {
-	l.announce()
+	l.sayTarget()
 	return l.lease.Restore(ctx, version)
 }
 
@@ -167,6 +167,10 @@ func (s *LockedStack) Live(address state.Address) *state.Resource { return s.led
 
 // Recovered reports whether this run has recovered an earlier one, and so has changed the record whatever comes next.
 func (s *LockedStack) Recovered() bool { return s.recovered }
+
+// SayTarget names the account and region, unless the run has already. A write of the record does
+// that by itself, so this is for work that begins before one.
+func (s *LockedStack) SayTarget() { s.ledger.sayTarget() }
 
 // Sync returns once all that has been recorded is durable.
 func (s *LockedStack) Sync() error { return s.ledger.sync() }
