@@ -51,6 +51,9 @@ func (d *Deployer) Deploy(ctx context.Context, stacks []Stack, digest string) ([
 	if err == nil {
 		err = run.seekConsent(ctx, approval != nil)
 	}
+	if err == nil {
+		err = run.markReaders(ctx)
+	}
 	uploads, cancelUploads := context.WithCancel(ctx)
 	defer cancelUploads()
 	run.finish(ctx, func(s *stackDeployment) {
@@ -210,6 +213,7 @@ func (r *deployRun) finish(ctx context.Context, work func(*stackDeployment)) {
 			work(s)
 			s.peer.committed.set(stageResult{})
 			s.peer.cleanedUp.set(struct{}{})
+			s.takeBackMarks(ctx)
 			if s.lock == nil {
 				return
 			}

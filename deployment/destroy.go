@@ -130,7 +130,7 @@ func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode)
 			if err := r.destroy(ctx, all); err != nil {
 				return err
 			}
-			d.unmarkAsReader(ctx, r.env, r.report.Name, reads, nil)
+			d.newMarker(r.env, r.report.Name).remove(ctx, reads, nil)
 			return nil
 		}
 		for k, other := range work {

@@ -118,7 +118,10 @@ func (s *stackDeployment) approve(ctx context.Context, plan *analyzer.Plan) erro
 		return err
 	}
 	s.locked.Accept(plan.AllRisks())
-	return s.consent.approve(ctx, s.report.Target, plan, s.deployer.confirm)
+	if err := s.consent.approve(ctx, s.report.Target, plan, s.deployer.confirm); err != nil {
+		return err
+	}
+	return s.markLateReads(ctx)
 }
 
 // apply carries the plan out: it announces it, makes every create and update, commits, and only then deletes what is old.
@@ -180,7 +183,7 @@ func (s *stackDeployment) apply(ctx context.Context, approval *state.Approval, e
 	result.lastGrant = s.locked.LastGrant()
 	s.peer.committed.set(result)
 	s.locked.Notices.Stack(ctx, root, "UPDATE_COMPLETE")
-	s.deployer.unmarkAsReader(ctx, s.env, s.report.Name, s.peer.formerReads, outputsRead(s.env.place, s.record().AllFrames()...))
+	s.marker.remove(ctx, s.peer.formerReads, outputsRead(s.env.place, s.record().AllFrames()...))
 	foreseen := apply.CountDeletes(plan)
 	showAsReplaced(plan, walked.Replaced())
 	if !needsCleanUp {
@@ -218,7 +221,7 @@ func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string
 		}
 		return s.env.publisher.WaitFor(ctx, values)
 	}
-	err = parallel.All(guardExports, awaitAssets, func() error { return s.markAsReader(s.locked.Calls(ctx)) })
+	err = parallel.All(guardExports, awaitAssets, func() error { return s.markLateReads(ctx) })
 	return lingering, err
 }
 

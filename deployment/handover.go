@@ -53,6 +53,7 @@ type Adoption struct {
 type adoption struct {
 	work   *handover.Adoption
 	target Target
+	marker *marker
 	// project is nil if there is none.
 	project *stackDeployment
 }
@@ -82,6 +83,9 @@ func (d *Deployer) Adopt(ctx context.Context, stacks []Adoption, opts HandoverOp
 	if proceed, err := d.consentToHandover(ctx, reports, opts); !proceed {
 		return reports, err
 	}
+	if err := d.markAdopted(ctx, all); err != nil {
+		return reports, err
+	}
 	for _, a := range handover.ImportersFirst(run) {
 		if err := reports[slices.Index(run, a)].carryOut(ctx, a.CarryOut, Adopted); err != nil {
 			return reports, err
@@ -90,12 +94,27 @@ func (d *Deployer) Adopt(ctx context.Context, stacks []Adoption, opts HandoverOp
 	return reports, nil
 }
 
+// markAdopted leaves the marks of the stacks that are about to be adopted.
+func (d *Deployer) markAdopted(ctx context.Context, all []adoption) error {
+	isInRun := func(t Target) bool { return slices.ContainsFunc(all, func(a adoption) bool { return a.target == t }) }
+	risks, errs := parallel.Map(-1, all, func(a adoption) ([]risk.Risk, error) {
+		denied, err := a.marker.leave(ctx, outputsRead(a.marker.env.place, a.work.Frames()...), isInRun)
+		a.work.Checklist.Risks = append(a.work.Checklist.Risks, denied...)
+		return denied, err
+	})
+	if err := parallel.Distinct(errs...); err != nil {
+		return err
+	}
+	return d.checkRisks(slices.Concat(risks...)...)
+}
+
 func (d *Deployer) readForAdoption(ctx context.Context, given Adoption) (a adoption, err error) {
 	env, err := d.environment(ctx, given.Target)
 	if err != nil {
 		return a, err
 	}
 	a.target = env.target(given.Target.Name)
+	a.marker = d.newMarker(env, given.Target.Name)
 	request := handover.Request{
 		Name:     given.Target.Name,
 		Supplied: handover.Supplied{Parameters: given.App.Parameters, Attributes: given.Attributes, Identifiers: given.Identifiers},

@@ -155,6 +155,10 @@ func (s *peerSet) find(name string, there account.Place) *peer {
 	return earlierStacks{peers: s.all}.find(name, there)
 }
 
+func (s *peerSet) has(t Target) bool {
+	return s.find(t.Name, account.Place{Account: t.Account, Region: t.Region}) != nil
+}
+
 // awaitCleanUp waits until other has cleaned up. It reports false, at once, if other is itself waiting for waiter.
 func (s *peerSet) awaitCleanUp(waiter, other *peer) bool {
 	s.mu.Lock()

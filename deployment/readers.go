@@ -10,7 +10,6 @@ import (
 	"github.com/unfold/unfold/deployment/internal/account"
 	"github.com/unfold/unfold/deployment/internal/exports"
 	"github.com/unfold/unfold/internal/awsx"
-	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/state"
 )
@@ -28,13 +27,20 @@ type outputRead struct {
 func outputsRead(here account.Place, frames ...*state.Frame) (reads []outputRead) {
 	for _, frame := range frames {
 		for _, lookup := range frame.Lookups {
-			if there := here.Of(lookup.Question); lookup.Kind == state.AskOutput {
-				reads = append(reads, outputRead{from: Target{Name: lookup.Stack, Account: there.Account, Region: there.Region}, Lookup: lookup})
+			if lookup.Kind == state.AskOutput {
+				reads = append(reads, readOf(here, lookup))
 			}
 		}
 	}
 	return reads
 }
+
+func readOf(here account.Place, lookup state.Lookup) outputRead {
+	there := here.Of(lookup.Question)
+	return outputRead{from: Target{Name: lookup.Stack, Account: there.Account, Region: there.Region}, Lookup: lookup}
+}
+
+func describeTarget(t Target) string { return fmt.Sprintf("%s (%s, %s)", t.Name, t.Account, t.Region) }
 
 // stranded returns, by output, the resources that a stack's plan deletes and that some reads name.
 func stranded(reads []outputRead, producer Target, plan *analyzer.Plan) map[string]state.Address {
@@ -49,42 +55,6 @@ func stranded(reads []outputRead, producer Target, plan *analyzer.Plan) map[stri
 
 func (e *environment) marks(stack string) exports.Marks {
 	return exports.Marks{Stacks: e.stacks, Name: stack}
-}
-
-// eachMark visits the marks of the stacks that some reads came from, if those are in another account or region.
-func (d *Deployer) eachMark(ctx context.Context, env *environment, reads []outputRead, visit func(exports.Marks) error) error {
-	var producers []Target
-	for _, read := range reads {
-		if read.from != env.target(read.from.Name) && !slices.Contains(producers, read.from) {
-			producers = append(producers, read.from)
-		}
-	}
-	return parallel.Distinct(parallel.Each(producers, func(t Target) error {
-		there, err := d.environment(ctx, t)
-		if err != nil {
-			return err
-		}
-		return visit(there.marks(t.Name))
-	})...)
-}
-
-// markAsReader tells the stacks of other accounts and regions that the deploy in progress reads them.
-func (s *stackDeployment) markAsReader(ctx context.Context) error {
-	reads := outputsRead(s.env.place, slices.Collect(maps.Values(s.record().Change.Frames))...)
-	err := s.deployer.eachMark(ctx, s.env, reads, func(m exports.Marks) error { return m.Add(ctx, exports.Reader(s.report.Target)) })
-	if awsx.Denied(err) || hasNoRole(err) { // The template asks for no more than to read, and CloudFormation protects nothing.
-		s.warn("a stack whose output it reads cannot be told so, and may delete what that output names: " + awsx.Explain(err))
-		return nil
-	}
-	return err
-}
-
-// unmarkAsReader removes the marks for the reads that a stack has given up. One that stays is checked against the stack's record.
-func (d *Deployer) unmarkAsReader(ctx context.Context, env *environment, name string, former, present []outputRead) {
-	given := slices.DeleteFunc(slices.Clone(former), func(old outputRead) bool {
-		return slices.ContainsFunc(present, func(read outputRead) bool { return read.from == old.from })
-	})
-	_ = d.eachMark(ctx, env, given, func(m exports.Marks) error { return m.Remove(ctx, exports.Reader(env.target(name))) })
 }
 
 // risksToReaders looks where [exports.View] does not: at the readers in other accounts and regions, and at what an earlier
@@ -112,7 +82,7 @@ func (d *Deployer) risksToReaders(ctx context.Context, env *environment, record 
 
 	var risks []risk.Risk
 	for _, reader := range slices.DeleteFunc(readers, func(r exports.Reader) bool { return follows(Target(r)) }) {
-		who := fmt.Sprintf("%s (%s, %s)", reader.Name, reader.Account, reader.Region)
+		who := describeTarget(Target(reader))
 		reads, err := d.outputsReadBy(ctx, Target(reader))
 		if awsx.Denied(err) || hasNoRole(err) {
 			risks = append(risks, risk.New(risk.OutputInUse, "", "%s reads this stack's outputs, and its state cannot be read to learn which; "+
@@ -146,11 +116,8 @@ func (d *Deployer) outputsReadBy(ctx context.Context, reader Target) ([]outputRe
 
 // checkReaders returns the risks to the readers outside the run.
 func (s *stackDeployment) checkReaders(ctx context.Context) ([]risk.Risk, error) {
-	isInRun := func(t Target) bool {
-		return s.run.find(t.Name, account.Place{Account: t.Account, Region: t.Region}) != nil
-	}
 	marked := func() ([]exports.Reader, error) { return s.env.marks(s.report.Name).Readers(ctx) }
-	return s.deployer.risksToReaders(ctx, s.env, s.record(), s.planned.plan, marked, isInRun)
+	return s.deployer.risksToReaders(ctx, s.env, s.record(), s.planned.plan, marked, s.run.has)
 }
 
 // readersInRun returns the run's other stacks that name what the deploy is about to delete. replaced holds the steps that turned out to be replacements.

@@ -46,6 +46,7 @@ type stackDeployment struct {
 	// connect sets these.
 	env    *environment
 	source *synthesis.Prepared
+	marker *marker
 
 	// namesake gives CloudFormation's stack of the same name, or nil. It asks once.
 	namesake func() (*cfntypes.Stack, error)
@@ -79,6 +80,7 @@ func (s *stackDeployment) connect(ctx context.Context) (err error) {
 		return err
 	}
 	s.namesake = sync.OnceValues(func() (*cfntypes.Stack, error) { return s.env.namesake(ctx, s.report.Name) })
+	s.marker = s.deployer.newMarker(s.env, s.report.Name)
 	s.peer.place = s.env.place
 	s.report.Account = s.env.place.Account
 	s.report.Region = s.env.place.Region

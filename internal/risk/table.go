@@ -124,6 +124,10 @@ var (
 		Cause:  "the project has a setting that would change the result under its own CLI, and that unfold cannot follow",
 		WayOut: "get the same result in another way, and remove the setting",
 	})
+	UnguardedOutput = define("unguarded-output", Row{
+		Cause:  "a stack in another account or region cannot be told that this one reads its output, so it could delete what that output names",
+		WayOut: "allow that write, which `unfold bootstrap --trust` there does",
+	})
 	UnknownPermissions = define("unknown-permissions", Row{
 		Cause:  "`permissions` cannot learn what a part of the deploy needs, so the policy would lack that",
 		WayOut: "accept the risk, and add those actions yourself",

@@ -29,13 +29,9 @@ func (m Marks) key(r Reader) string { return m.folder() + r.Account + "/" + r.Re
 // Location is how a user would name a reader's mark.
 func (m Marks) Location(r Reader) string { return m.Stacks.Store.Location(m.key(r)) }
 
-// Add does nothing for a stack that is not unfold's.
+// Add leaves a reader's mark.
 func (m Marks) Add(ctx context.Context, r Reader) error {
-	snap, err := m.Stacks.ReadSealed(ctx, m.Name)
-	if err != nil || !snap.Exists() {
-		return err
-	}
-	_, err = m.Stacks.Store.Put(ctx, m.key(r), []byte("{}"), state.Whatever)
+	_, err := m.Stacks.Store.Put(ctx, m.key(r), []byte("{}"), state.Whatever)
 	return err
 }
 

@@ -147,6 +147,14 @@ func (a *Adoption) texts() *Texts {
 	return NewTexts(templates...)
 }
 
+// Frames describes the stacks that the adoption would record, once they have been checked.
+func (a *Adoption) Frames() []*state.Frame {
+	if a.found == nil {
+		return a.record.AllFrames()
+	}
+	return a.found.Record.AllFrames()
+}
+
 // CarryOut takes the stack over, under its lock.
 func (a *Adoption) CarryOut(ctx context.Context) error {
 	return lifecycle.With(ctx, a.env.Locks, a.name, "adopt", lifecycle.MakeBucket, func(locked *lifecycle.LockedStack) error { return a.carryOut(ctx, locked) })
