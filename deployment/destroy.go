@@ -83,6 +83,13 @@ func (all removals) goes(env *environment) func(stack string) bool {
 	}
 }
 
+func (all removals) asProducer(r *stackRemoval) producerPlan {
+	isInRun := func(t Target) bool {
+		return slices.ContainsFunc(all, func(other *stackRemoval) bool { return other.report.Target == t })
+	}
+	return producerPlan{env: r.env, name: r.report.Name, plan: r.report.Plan, follows: isInRun}
+}
+
 func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode) ([]*Report, error) {
 	began := time.Now()
 	var all removals
@@ -119,7 +126,7 @@ func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode)
 	if mode == readOnly || len(work) == 0 {
 		return reports, nil
 	}
-	if err := d.confirm(ctx, reports); err != nil {
+	if err := d.confirmRemovals(ctx, all, reports); err != nil {
 		return reports, all.conclude(err)
 	}
 	nodes := make([]walk.Node, len(work))
@@ -140,6 +147,28 @@ func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode)
 		}
 	}
 	return reports, all.conclude(parallel.Distinct(d.pool.Walk(walk.Acyclic(nodes))...))
+}
+
+// confirmRemovals asks for consent. If the answer took time, it looks again for stacks that read the outputs.
+func (d *Deployer) confirmRemovals(ctx context.Context, all removals, reports []*Report) error {
+	asked := time.Now()
+	if err := d.confirm(ctx, reports); err != nil {
+		return err
+	}
+	if time.Since(asked) < time.Second {
+		return nil
+	}
+	return all.stage(func(r *stackRemoval) error {
+		if len(exports.OutputsOfDeleted(r.record, r.report.Plan)) == 0 {
+			return nil
+		}
+		risks, err := d.risksToLateReaders(ctx, all.asProducer(r))
+		if err != nil {
+			return err
+		}
+		r.report.Plan.Risks = append(r.report.Plan.Risks, risks...)
+		return d.checkRisks(inStack(r.report.Name, risks)...)
+	})
 }
 
 // conclude keeps a failure that followed a change from passing for one that changed nothing.
@@ -267,7 +296,7 @@ func (r *stackRemoval) exportNames() []string { return slices.Sorted(maps.Keys(r
 
 // checkDependents refuses to destroy a stack whose export one that stays imports, and notes the risk to one that reads its outputs.
 func (d *Deployer) checkDependents(ctx context.Context, r *stackRemoval, all removals) error {
-	if len(r.exportNames()) == 0 && len(r.record.Outputs()) == 0 {
+	if len(r.exportNames()) == 0 && len(r.record.Outputs()) == 0 && !exports.DeletesOnceInOutputs(r.record, r.report.Plan) {
 		return nil
 	}
 	var view *exports.View
@@ -276,10 +305,7 @@ func (d *Deployer) checkDependents(ctx context.Context, r *stackRemoval, all rem
 		return err
 	}
 	checkReaders := func() error {
-		isInRun := func(t Target) bool {
-			return slices.ContainsFunc(all, func(other *stackRemoval) bool { return other.report.Target == t })
-		}
-		risks, err := d.risksToReaders(ctx, r.env, r.record, r.report.Plan, r.markedReaders, isInRun)
+		risks, err := d.risksToReaders(ctx, all.asProducer(r), r.record, r.markedReaders)
 		r.report.Plan.Risks = append(r.report.Plan.Risks, risks...)
 		return err
 	}

@@ -3,11 +3,14 @@ package deployment
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/apply"
+	"github.com/unfold/unfold/deployment/internal/exports"
 	"github.com/unfold/unfold/deployment/internal/lifecycle"
 	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/state"
@@ -166,8 +169,9 @@ func (s *stackDeployment) apply(ctx context.Context, approval *state.Approval, e
 		commit.Digest = approval.Digest
 	}
 	commit.DependsOn = s.dependsOn()
-	readers := s.readersInRun(walked.Replaced())
-	commit.StillRead = len(readers) > 0
+	commit.OnceInOutputs = exports.OnceInOutputs(s.record(), s.planned.planner.Links.Outputs()[state.Root])
+	readers := s.readersToSpare(walked.Replaced())
+	commit.StillRead = readers.exist()
 	done = s.clock.Stage("commit")
 	needsCleanUp, err := s.locked.Commit(commit)
 	done()
@@ -221,7 +225,15 @@ func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string
 		}
 		return s.env.publisher.WaitFor(ctx, values)
 	}
-	err = parallel.All(guardExports, awaitAssets, func() error { return s.markLateReads(ctx) })
+	formerReads := outputsRead(s.env.place, slices.Collect(maps.Values(s.record().Frames))...)
+	reads := outputsRead(s.env.place, slices.Collect(maps.Values(s.record().Change.Frames))...)
+	guardReads := func() error {
+		if err := s.markLateReads(ctx); err != nil {
+			return err
+		}
+		return s.checkNewReads(s.locked.Calls(ctx), formerReads, reads)
+	}
+	err = parallel.All(guardExports, awaitAssets, guardReads)
 	return lingering, err
 }
 
@@ -236,9 +248,9 @@ func showAsReplaced(plan *analyzer.Plan, replaced []*analyzer.Step) {
 	}
 }
 
-func (s *stackDeployment) cleanUp(ctx context.Context, lingering map[string]string, readers []*peer, foreseen int) error {
+func (s *stackDeployment) cleanUp(ctx context.Context, lingering map[string]string, readers readersToSpare, foreseen int) error {
 	defer s.clock.Stage("clean up")()
-	if err := s.awaitReaders(readers); err != nil {
+	if err := s.awaitReaders(ctx, readers); err != nil {
 		return s.locked.KeepLeftovers(err)
 	}
 	if len(lingering) > 0 {

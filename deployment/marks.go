@@ -163,7 +163,7 @@ func (r *deployRun) markReaders(ctx context.Context) error {
 // takeBackMarks removes the marks of a deploy that left the stack as it was.
 func (s *stackDeployment) takeBackMarks(ctx context.Context) {
 	isAsItWas := s.report.Outcome == RolledBack || (!s.changed && s.report.Outcome != Unchanged)
-	if isAsItWas && s.planned != nil {
+	if isAsItWas && s.marker != nil {
 		s.marker.takeBack(ctx, s.peer.formerReads)
 	}
 }

@@ -3,13 +3,13 @@ package deployment
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/account"
 	"github.com/unfold/unfold/deployment/internal/exports"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/state"
 )
@@ -57,50 +57,91 @@ func (e *environment) marks(stack string) exports.Marks {
 	return exports.Marks{Stacks: e.stacks, Name: stack}
 }
 
-// risksToReaders looks where [exports.View] does not: at the readers in other accounts and regions, and at what an earlier
-// deploy has left to delete. The readers for which follows is true are deployed or destroyed in the same run.
-func (d *Deployer) risksToReaders(ctx context.Context, env *environment, record *state.Record, plan *analyzer.Plan,
-	marked func() ([]exports.Reader, error), follows func(Target) bool) ([]risk.Risk, error) {
-	doomed := exports.OutputsOfDeleted(record, plan)
-	hasLeftovers := len(record.Sorted(state.Obsolete)) > 0
-	if len(doomed) == 0 && !hasLeftovers {
-		return nil, nil
+// producerPlan is a plan that may delete what other stacks name.
+type producerPlan struct {
+	env  *environment
+	name string
+	plan *analyzer.Plan
+	// follows says that a reader is deployed or destroyed in the same run.
+	follows func(Target) bool
+}
+
+// risksToReaders looks where [exports.View] does not: at the readers in other accounts and regions, and at those of an output's former value.
+func (d *Deployer) risksToReaders(ctx context.Context, p producerPlan, record *state.Record, marked func() ([]exports.Reader, error)) ([]risk.Risk, error) {
+	doomed := exports.OutputsOfDeleted(record, p.plan)
+	view := p.env.exports.Latest
+	if !exports.DeletesOnceInOutputs(record, p.plan) {
+		if len(doomed) == 0 {
+			return nil, nil
+		}
+		view = nil
 	}
-	readers, err := marked()
+	readers, err := p.readers(ctx, marked, view)
 	if err != nil {
 		return nil, err
 	}
-	if hasLeftovers {
-		view, err := env.exports.Latest(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range view.Followers(record.Name) {
-			readers = append(readers, exports.Reader(env.target(name)))
-		}
-	}
+	return d.risksTo(ctx, p, readers, doomed)
+}
 
-	var risks []risk.Risk
-	for _, reader := range slices.DeleteFunc(readers, func(r exports.Reader) bool { return follows(Target(r)) }) {
-		who := describeTarget(Target(reader))
-		reads, err := d.outputsReadBy(ctx, Target(reader))
-		if awsx.Denied(err) || hasNoRole(err) {
-			risks = append(risks, risk.New(risk.OutputInUse, "", "%s reads this stack's outputs, and its state cannot be read to learn which; "+
-				"if it no longer does, delete %s", who, env.marks(record.Name).Location(reader)))
-			continue
-		} else if err != nil {
-			return nil, err
+// risksToLateReaders looks at every reader afresh, for one that has come since the plan was made.
+func (d *Deployer) risksToLateReaders(ctx context.Context, p producerPlan) ([]risk.Risk, error) {
+	marked := func() ([]exports.Reader, error) { return p.env.marks(p.name).Readers(ctx) }
+	readers, err := p.readers(ctx, marked, p.env.exports.Fresh)
+	if err != nil {
+		return nil, err
+	}
+	return d.risksTo(ctx, p, readers, nil)
+}
+
+// readers returns the marked readers and, unless view is nil, those of the producer's own account and region.
+func (p producerPlan) readers(ctx context.Context, marked func() ([]exports.Reader, error), view func(context.Context) (*exports.View, error)) ([]Target, error) {
+	var remote, near []Target
+	findRemote := func() error {
+		readers, err := marked()
+		for _, reader := range readers {
+			remote = append(remote, Target(reader))
 		}
-		named := stranded(reads, env.target(record.Name), plan)
-		for _, output := range slices.Sorted(maps.Keys(named)) {
-			isInView := Target(reader) == env.target(reader.Name) && doomed[output] == named[output]
-			if !isInView {
-				risks = append(risks, risk.New(risk.OutputInUse, named[output].String(), "%s reads it through the output %s", who, output))
+		return err
+	}
+	findNear := func() error {
+		if view == nil {
+			return nil
+		}
+		stacks, err := view(ctx)
+		if err != nil {
+			return err
+		}
+		for _, name := range stacks.Followers(p.name) {
+			near = append(near, p.env.target(name))
+		}
+		return nil
+	}
+	err := parallel.All(findRemote, findNear)
+	return slices.DeleteFunc(slices.Concat(remote, near), p.follows), err
+}
+
+// risksTo reads each reader's record. inView holds, by output, the resources for whose near readers [exports.View] has given a risk.
+func (d *Deployer) risksTo(ctx context.Context, p producerPlan, readers []Target, inView map[string]state.Address) ([]risk.Risk, error) {
+	risks, errs := parallel.Map(recordsAtOnce, readers, func(reader Target) (risks []risk.Risk, err error) {
+		who := describeTarget(reader)
+		reads, err := d.outputsReadBy(ctx, reader)
+		if awsx.Denied(err) || hasNoRole(err) {
+			return []risk.Risk{risk.New(risk.OutputInUse, "", "%s reads this stack's outputs, and its state cannot be read to learn which; "+
+				"if it no longer does, delete %s", who, p.env.marks(p.name).Location(exports.Reader(reader)))}, nil
+		}
+		isNear := reader == p.env.target(reader.Name)
+		for output, address := range stranded(reads, p.env.target(p.name), p.plan) {
+			if !isNear || inView[output] != address {
+				risks = append(risks, risk.New(risk.OutputInUse, address.String(), "%s reads it through the output %s", who, output))
 			}
 		}
-	}
-	return risks, nil
+		return risks, err
+	})
+	return risk.Sorted(slices.Concat(risks...)), parallel.Distinct(errs...)
 }
+
+// recordsAtOnce bounds the reads of readers' records.
+const recordsAtOnce = 64
 
 func (d *Deployer) outputsReadBy(ctx context.Context, reader Target) ([]outputRead, error) {
 	env, err := d.environment(ctx, reader)
@@ -114,26 +155,75 @@ func (d *Deployer) outputsReadBy(ctx context.Context, reader Target) ([]outputRe
 	return outputsRead(env.place, snap.AllFrames()...), nil
 }
 
+func (s *stackDeployment) asProducer(plan *analyzer.Plan) producerPlan {
+	return producerPlan{env: s.env, name: s.report.Name, plan: plan, follows: s.run.has}
+}
+
 // checkReaders returns the risks to the readers outside the run.
 func (s *stackDeployment) checkReaders(ctx context.Context) ([]risk.Risk, error) {
 	marked := func() ([]exports.Reader, error) { return s.env.marks(s.report.Name).Readers(ctx) }
-	return s.deployer.risksToReaders(ctx, s.env, s.record(), s.planned.plan, marked, s.run.has)
+	return s.deployer.risksToReaders(ctx, s.asProducer(s.planned.plan), s.record(), marked)
 }
 
-// readersInRun returns the run's other stacks that name what the deploy is about to delete. replaced holds the steps that turned out to be replacements.
-func (s *stackDeployment) readersInRun(replaced []*analyzer.Step) []*peer {
-	done := &analyzer.Plan{Steps: slices.Concat(s.planned.plan.Steps, replaced), Outputs: s.planned.plan.Outputs}
-	return slices.DeleteFunc(slices.Clone(s.run.all), func(other *peer) bool {
+// readersToSpare are the stacks that may name what a deploy is about to delete.
+type readersToSpare struct {
+	// done is the plan as it turned out.
+	done  *analyzer.Plan
+	inRun []*peer
+	// mayBeOthers says that an output names such a resource, so that any stack may have read it until the commit.
+	mayBeOthers bool
+}
+
+func (r readersToSpare) exist() bool { return len(r.inRun) > 0 || r.mayBeOthers }
+
+// readersToSpare must be called before the commit. replaced holds the steps that turned out to be replacements.
+func (s *stackDeployment) readersToSpare(replaced []*analyzer.Step) readersToSpare {
+	done := &analyzer.Plan{Steps: slices.Concat(s.planned.plan.Steps, replaced), Outputs: s.planned.planner.Links.Outputs()[state.Root]}
+	inRun := slices.DeleteFunc(slices.Clone(s.run.all), func(other *peer) bool {
 		return other == s.peer || len(other.formerReads) == 0 || len(stranded(other.formerReads, s.report.Target, done)) == 0
 	})
+	wasUnforeseen := exports.DeletesOnceInOutputs(s.record(), &analyzer.Plan{Steps: replaced})
+	return readersToSpare{done: done, inRun: inRun, mayBeOthers: wasUnforeseen || len(exports.OutputsOfDeleted(s.record(), done)) > 0}
 }
 
-// awaitReaders returns once they have committed, with an error if one has not.
-func (s *stackDeployment) awaitReaders(readers []*peer) error {
-	for _, reader := range readers {
+// awaitReaders returns once the run's readers have committed, with an error if one has not, or if another stack names what is to go.
+//
+// It looks only after the commit, and a reader looks at the outputs only after it has recorded its reads. So one of the two sees the other.
+func (s *stackDeployment) awaitReaders(ctx context.Context, readers readersToSpare) error {
+	for _, reader := range readers.inRun {
 		if !reader.committed.wait().succeeded {
 			return fmt.Errorf("%s was not deployed, and still reads an old output, so the resources that %s dropped are kept", reader.name, s.report.Name)
 		}
 	}
+	if !readers.mayBeOthers {
+		return nil
+	}
+	risks, err := s.deployer.risksToLateReaders(s.locked.Calls(ctx), s.asProducer(readers.done))
+	if err == nil {
+		err = s.deployer.opts.Accept.Check(inStack(s.report.Name, risks)...)
+	}
+	if err != nil {
+		return fmt.Errorf("the resources that %s dropped are kept: %w", s.report.Name, err)
+	}
+	s.locked.Accept(risks)
 	return nil
+}
+
+// checkNewReads makes sure that the values which the deploy has newly taken from stacks outside the run are still theirs.
+func (s *stackDeployment) checkNewReads(ctx context.Context, former, present []outputRead) error {
+	fresh := slices.DeleteFunc(present, func(read outputRead) bool { return s.run.has(read.from) || slices.Contains(former, read) })
+	if len(fresh) == 0 {
+		return nil
+	}
+	if err := s.locked.Sync(); err != nil {
+		return err
+	}
+	deployed := s.deployer.newAnswerer(s.env, s.report.Name).deployed
+	return parallel.Distinct(parallel.Limited(recordsAtOnce, fresh, func(read outputRead) error {
+		value, err := deployed.Read(ctx, read.Question)
+		if err == nil && value != read.Value {
+			return fmt.Errorf("the output %s of %s changed while %s was being deployed: deploy it again", read.Name, read.Stack, s.report.Name)
+		}
+		return err
+	})...)
 }

@@ -58,6 +58,8 @@ type Record struct {
 	Withdrawing []string `json:"withdrawingExports,omitempty"`
 	// HeldImports names the exports that obsolete resources may still use, although no template imports them.
 	HeldImports []string `json:"heldImports,omitempty"`
+	// OnceInOutputs holds the tokens of the resources that an output's former value named. A stack that read it then may still use them.
+	OnceInOutputs []string `json:"onceInOutputs,omitempty"`
 	// Change is set from the start of a deploy until it commits or is rolled back.
 	Change *Change `json:"change,omitempty"`
 	// Journal names the journal that continues this record. It is set while a

@@ -1,12 +1,14 @@
 package exports
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/substring"
 	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/state"
+	"github.com/unfold/unfold/template"
 )
 
 // CloudFormation protects an export that is in use, but not an output that Fn::GetStackOutput reads.
@@ -29,8 +31,7 @@ func NamingDeleted(values map[string][]string, plan *analyzer.Plan) map[string]s
 	var deleted []*analyzer.Step
 	var resources []*state.Resource
 	for s := range plan.All() {
-		// A resource that is deleted first comes back under its own name.
-		if s.Action == analyzer.Delete || (s.Action == analyzer.Replace && !s.DeleteFirst && !analyzer.Retains(s.Disposal)) {
+		if deletesForGood(s) {
 			deleted = append(deleted, s)
 			resources = append(resources, s.Prior)
 		}
@@ -49,6 +50,48 @@ func NamingDeleted(values map[string][]string, plan *analyzer.Plan) map[string]s
 		}
 	}
 	return doomed
+}
+
+// deletesForGood leaves out a resource that is deleted first, since that comes back under its own name.
+func deletesForGood(s *analyzer.Step) bool {
+	return s.Action == analyzer.Delete || (s.Action == analyzer.Replace && !s.DeleteFirst && !analyzer.Retains(s.Disposal))
+}
+
+// DeletesOnceInOutputs reports whether a plan deletes a resource that an output's former value may name. Only the readers know those values.
+func DeletesOnceInOutputs(record *state.Record, plan *analyzer.Plan) bool {
+	for s := range plan.All() {
+		if !deletesForGood(s) {
+			continue
+		}
+		// A destroy that failed has left its resources, and no outputs.
+		wasDestroyed := len(record.Frames) == 0 && s.Prior.Phase == state.Obsolete
+		if _, wasNamed := slices.BinarySearch(record.OnceInOutputs, s.Prior.Token); wasNamed || wasDestroyed {
+			return true
+		}
+	}
+	return false
+}
+
+// OnceInOutputs returns, sorted, the tokens of the resources that former values name, once a stack has the given outputs.
+func OnceInOutputs(record *state.Record, outputs []template.Output) []string {
+	tokens := slices.DeleteFunc(slices.Clone(record.OnceInOutputs), func(token string) bool { return record.Resources[token] == nil })
+	changed := maps.Clone(record.Outputs())
+	for _, out := range outputs {
+		if any(changed[out.Name].Value) == out.Value {
+			delete(changed, out.Name)
+		}
+	}
+	if len(changed) == 0 {
+		return tokens
+	}
+	resources := record.Sorted(state.Live, state.Displaced, state.Obsolete)
+	namedIn := searchAmong(resources)
+	for _, old := range changed {
+		for _, at := range namedIn(old.Value) {
+			tokens = append(tokens, resources[at].Token)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tokens)))
 }
 
 // searchAmong returns a search that gives the positions of the resources which a text names, in no order.

@@ -17,6 +17,8 @@ type Commit struct {
 	Untouched func(state.Path) bool
 	// Lingering holds the dropped exports that other stacks still import.
 	Lingering map[string]string
+	// OnceInOutputs is the record's field of that name from now on.
+	OnceInOutputs []string
 	// StillRead says that another stack has yet to stop naming what is to be deleted, so no delete may be announced.
 	StillRead  bool
 	Protection state.Protection
@@ -43,6 +45,7 @@ func (s *LockedStack) Commit(c Commit) (needsCleanUp bool, err error) {
 			}
 		}
 		record.Frames = frames
+		record.OnceInOutputs = c.OnceInOutputs
 		record.Change = nil
 		record.Withdrawing = nil
 		record.Lingering = c.Lingering
