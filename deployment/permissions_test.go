@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/risk"
@@ -195,4 +196,70 @@ func TestAPolicyThatWouldLackSomethingIsRefused(t *testing.T) {
 	wantError[*risk.Error](t, err, "the schema of AWS::IAM::User lists no permissions")
 	policy := w.permissions(stacks, false, accept("unknown-permissions"))
 	w.equal("it has the rest", slices.ContainsFunc(policy, func(s map[string]any) bool { return fits(s["Action"], "cloudformation:CreateResource") }), true)
+}
+
+// wantNamed fails if a policy allows one of some actions on a resource that is not the stack's.
+func (w *world) wantNamed(policy statements, asked ...string) {
+	w.Helper()
+	for _, pair := range asked {
+		action, resource, _ := strings.Cut(pair, " ")
+		resource = strings.ReplaceAll(resource, "@", testkit.Region+":"+testkit.Account)
+		w.equal(pair, policy.allow(access{action: action, resource: "arn:aws:" + resource}), false)
+	}
+}
+
+func TestThePrintedPolicyServesRealApps(t *testing.T) {
+	for _, app := range []string{"api", "functions", "instances", "service", "site", "vpc-functions"} {
+		t.Run(app, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				guard := &authority{}
+				w := modelWorld(t, atOnce, guard.enforce)
+				first := w.testdata("apps/" + app + ".json")
+				for _, text := range []string{first, strings.ReplaceAll(first, "revision-1", "revision-2"), resources(parameter("Last", "x"))} {
+					guard.impose(w.permissions(w.plain(text), false, accept("unknown-permissions")))
+					_, err := w.try(text)
+					w.equal("denied", guard.impose(nil), "[]")
+					w.must(err)
+				}
+			})
+		})
+	}
+}
+
+func TestThePrintedPolicyNamesWhatExistsByItsID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := modelWorld(t, atOnce)
+		for app, others := range map[string][]string{
+			"api":       {"apigateway:DELETE apigateway:" + testkit.Region + "::/restapis/other"},
+			"instances": {"ec2:TerminateInstances ec2:@:instance/i-other", "ec2:DeleteVpc ec2:@:vpc/vpc-other", "ec2:RunInstances ec2:@:instance/*"},
+			"site":      {"cloudfront:DeleteDistribution cloudfront::" + testkit.Account + ":distribution/OTHER"},
+			"service": {
+				"ecs:DeleteService ecs:@:service/other/other", "ecs:DeleteCluster ecs:@:cluster/other", "ec2:DeleteRoute ec2:@:route-table/rtb-other",
+				"ec2:RevokeSecurityGroupIngress ec2:@:security-group/sg-other", "elasticloadbalancing:DeleteLoadBalancer elasticloadbalancing:@:loadbalancer/app/other/1",
+			},
+		} {
+			w.deploy(w.testdata("apps/" + app + ".json"))
+			w.wantNamed(w.permissions(w.plain(resources(parameter("Last", "x"))), false, accept("unknown-permissions")), others...)
+			w.must(w.destroy())
+		}
+	})
+}
+
+func TestThePrintedPolicyNamesAKeyAndAZone(t *testing.T) {
+	w, guard := newGuardedWorld(t)
+	key := func(description string) string { return declare("Key", "AWS::KMS::Key", "Description: "+description) }
+	guard.impose(w.permissions(w.plain(resources(key("a"))), false))
+	_, err := w.try(resources(key("a")))
+	w.equal("denied", guard.impose(nil), "[]")
+	w.must(err)
+	record := func(zone string) statements {
+		text := resources(key("c"), declare("R", "AWS::Route53::RecordSet", zone+", Name: a.example.com, Type: A, TTL: 1, ResourceRecords: [192.0.2.1]"))
+		return w.permissions(w.plain(text), false)
+	}
+	w.wantNamed(record("HostedZoneId: Z1"), "kms:PutKeyPolicy kms:@:key/other", "route53:ChangeResourceRecordSets route53:::hostedzone/Z2")
+	own := access{action: "kms:UpdateKeyDescription", resource: w.live("Key").Attributes["Arn"].(string)}
+	w.equal("its own key", record("HostedZoneId: Z1").allow(own), true)
+	for _, zone := range []string{"HostedZoneId: Z1", "HostedZoneId: /hostedzone/Z1", "HostedZoneName: example.com."} {
+		w.equal(zone, record(zone).allow(access{action: "route53:ChangeResourceRecordSets", resource: "arn:aws:route53:::hostedzone/Z1"}), true)
+	}
 }

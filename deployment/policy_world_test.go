@@ -109,15 +109,6 @@ func (a *authority) refuses(r *http.Request) string {
 	return ""
 }
 
-// s3Actions holds the operations whose action has another name.
-var s3Actions = map[string]string{
-	"HeadBucket": "ListBucket", "ListObjectsV2": "ListBucket", "ListObjectVersions": "ListBucketVersions", "HeadObject": "GetObject",
-	"GetBucketEncryption": "GetEncryptionConfiguration", "ListBuckets": "ListAllMyBuckets", "DeleteBucketTagging": "PutBucketTagging",
-	"PutBucketLifecycleConfiguration": "PutLifecycleConfiguration", "DeleteBucketLifecycle": "PutLifecycleConfiguration",
-	"GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
-	"PutPublicAccessBlock":            "PutBucketPublicAccessBlock", "GetPublicAccessBlock": "GetBucketPublicAccessBlock",
-}
-
 // accessesOf says what a call needs, as AWS's Service Authorization Reference has it.
 func accessesOf(r *http.Request) []access {
 	call, _ := wire.Read(r)
@@ -134,7 +125,7 @@ func accessesOf(r *http.Request) []access {
 		return "arn:aws:" + call.Service + ":" + call.Region + ":" + testkit.Account + ":" + resource
 	}
 	inIAM := func(resource string) string { return "arn:aws:iam::" + testkit.Account + ":" + resource }
-	own := access{action: call.Service + ":" + call.Operation, resource: "*"}
+	own := access{action: testkit.ActionOf(call.Service, call.Operation), resource: "*"}
 	var implied []access
 
 	switch call.Service {
@@ -144,7 +135,6 @@ func accessesOf(r *http.Request) []access {
 		}
 		own.resource = target
 	case "s3":
-		own.action = "s3:" + cmp.Or(s3Actions[call.Operation], call.Operation)
 		if r.URL.Query().Has("versionId") {
 			own.action += "Version"
 		}
@@ -177,9 +167,6 @@ func accessesOf(r *http.Request) []access {
 		if strings.Contains(call.Operation, "EventSourceMapping") {
 			own.resource = local("event-source-mapping:" + target)
 		}
-		if call.Operation == "Invoke" {
-			own.action += "Function"
-		}
 		if role := input("Role"); role != "" {
 			implied = append(implied, access{action: "iam:PassRole", resource: role})
 		}
@@ -187,7 +174,10 @@ func accessesOf(r *http.Request) []access {
 			implied = append(implied, access{action: "s3:GetObject", resource: "arn:aws:s3:::" + bucket + "/" + cmp.Or(input("Code", "S3Key"), input("S3Key"))})
 		}
 	case "kms":
-		own.resource = local("key/id")
+		own.resource = local("key/" + cmp.Or(input("KeyId"), "id"))
+		if call.Operation == "CreateKey" || call.Operation == "ListKeys" {
+			own.resource = "*"
+		}
 		own.keys = map[string]string{"kms:EncryptionContext:unfold:stack": input("EncryptionContext", "unfold:stack")}
 		if call.Operation == "CreateAlias" {
 			implied = append(implied, access{action: own.action, resource: local(target)})
@@ -205,6 +195,84 @@ func accessesOf(r *http.Request) []access {
 		own.resource = local("secret:" + target + "-AbCdEf")
 	case "sqs", "sns":
 		own.resource = local(last)
+	case "apigateway":
+		own = access{action: "apigateway:" + r.Method, resource: "arn:aws:apigateway:" + call.Region + "::" + strings.TrimPrefix(r.URL.Path, "/v2")}
+	case "route53":
+		if len(call.Labels) > 0 {
+			own.resource = "arn:aws:route53:::" + strings.Join(strings.Split(r.URL.Path, "/")[2:4], "/")
+		}
+	case "cloudfront":
+		own = inCloudFront(r)
+	case "ec2", "ecs", "elasticloadbalancing":
+		if name := subjectOf(call); strings.HasPrefix(name, "arn:") {
+			own.resource = name
+		} else if name != "" {
+			own.resource = "arn:aws:" + call.Service + ":" + call.Region + ":" + testkit.Account + ":" + name
+		}
 	}
 	return append(implied, own)
+}
+
+// ec2Types holds the type of resource that an ID's prefix stands for.
+var ec2Types = map[string]string{
+	"eipalloc": "elastic-ip", "i": "instance", "igw": "internet-gateway", "lt": "launch-template", "nat": "natgateway",
+	"rtb": "route-table", "sg": "security-group", "sgr": "security-group-rule", "subnet": "subnet", "vpc": "vpc",
+}
+
+// subjectOf returns the ARN, or its last part, of what a call to EC2, ECS or a load balancer acts on. It is empty for one that is allowed only on all.
+func subjectOf(call wire.Request) string {
+	first := func(fields ...string) string {
+		for _, field := range fields {
+			for _, given := range append(value.List(call.Input[field]), call.Input[field], value.At(call.Input, field, "1")) {
+				if text, isText := given.(string); isText {
+					return text
+				}
+			}
+		}
+		return ""
+	}
+	inCluster := func(service string) string {
+		if strings.HasPrefix(service, "arn:") {
+			return service
+		}
+		return "service/" + first("cluster") + "/" + service
+	}
+	switch call.Operation {
+	case "CreateCluster", "DeleteCluster", "DescribeClusters":
+		return "cluster/" + first("clusterName", "cluster", "clusters")
+	case "CreateService", "UpdateService", "DeleteService", "DescribeServices":
+		return inCluster(first("serviceName", "service", "services"))
+	case "RegisterTaskDefinition":
+		return "task-definition/" + first("family") + ":*"
+	case "CreateLoadBalancer":
+		return "loadbalancer/app/" + first("Name") + "/*"
+	case "CreateTargetGroup":
+		return "targetgroup/" + first("Name") + "/*"
+	case "CreateRoute":
+		return "route-table/" + first("RouteTableId")
+	}
+	if call.Service != "ec2" && !strings.HasPrefix(call.Operation, "Describe") {
+		return first("resourceArn", "ResourceArns", "ListenerArn", "LoadBalancerArn", "TargetGroupArn")
+	}
+	actsOnOne := regexp.MustCompile("^(Delete|Modify|Release|Terminate|Authorize|Revoke|Update|Replace|CreateTags)").MatchString(call.Operation)
+	if !actsOnOne {
+		return ""
+	}
+	id := first("ResourceId", "RouteTableId", "GroupId", "InstanceId", "LaunchTemplateId", "NatGatewayId", "AllocationId", "SubnetId", "InternetGatewayId", "VpcId")
+	prefix, _, _ := strings.Cut(id, "-")
+	return ec2Types[prefix] + "/" + id
+}
+
+// inCloudFront reads the action from a request's method and path.
+func inCloudFront(r *http.Request) access {
+	if r.URL.Query().Has("Resource") {
+		return access{action: "cloudfront:" + cmp.Or(r.URL.Query().Get("Operation"), "ListTagsFor") + "Resource", resource: r.URL.Query().Get("Resource")}
+	}
+	parts := strings.Split(r.URL.Path, "/")[2:]
+	kind := map[string]string{"distribution": "Distribution", "origin-access-control": "OriginAccessControl"}[parts[0]]
+	if len(parts) == 1 {
+		return access{action: "cloudfront:" + map[string]string{"GET": "List" + kind + "s", "POST": "Create" + kind}[r.Method], resource: "*"}
+	}
+	verb := map[string]string{"GET": "Get", "PUT": "Update", "DELETE": "Delete"}[r.Method]
+	return access{action: "cloudfront:" + verb + kind, resource: "arn:aws:cloudfront::" + testkit.Account + ":" + parts[0] + "/" + parts[1]}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/internal/sandbox/wire"
+	"github.com/unfold/unfold/internal/testkit"
 )
 
 const balancerType = "AWS::ElasticLoadBalancingV2::LoadBalancer"
@@ -26,7 +27,7 @@ func (e *elbStub) wrap(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		_, _ = fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>", request.Operation, e.serve(request.Operation))
+		_, _ = fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>", request.Operation, e.serve(request))
 	})
 }
 
@@ -40,11 +41,13 @@ func (e *elbStub) healthyAt() time.Time {
 	return e.activeAt.Add(afterBalancer)
 }
 
-func (e *elbStub) serve(operation string) string {
-	const balancer = "<LoadBalancers><member><LoadBalancerArn>arn:balancer</LoadBalancerArn><DNSName>web.example</DNSName><State><Code>%s</Code></State></member></LoadBalancers>"
+func (e *elbStub) serve(request wire.Request) string {
+	const arn = "arn:aws:elasticloadbalancing:" + testkit.Region + ":" + testkit.Account + ":"
+	const balancer = "<LoadBalancers><member><LoadBalancerArn>" + arn + "loadbalancer/app/web/1</LoadBalancerArn>" +
+		"<DNSName>web.example</DNSName><State><Code>%s</Code></State></member></LoadBalancers>"
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch operation {
+	switch request.Operation {
 	case "CreateLoadBalancer":
 		e.activeAt = time.Now().Add(e.takes("CREATE", balancerType))
 		return fmt.Sprintf(balancer, "provisioning")
@@ -54,9 +57,9 @@ func (e *elbStub) serve(operation string) string {
 		}
 		return fmt.Sprintf(balancer, "active")
 	case "CreateTargetGroup":
-		return "<TargetGroups><member><TargetGroupArn>arn:group</TargetGroupArn></member></TargetGroups>"
+		return "<TargetGroups><member><TargetGroupArn>" + arn + "targetgroup/" + request.Target() + "/1</TargetGroupArn></member></TargetGroups>"
 	case "CreateListener":
-		return "<Listeners><member><ListenerArn>arn:listener</ListenerArn></member></Listeners>"
+		return "<Listeners><member><ListenerArn>" + arn + "listener/app/web/1/1</ListenerArn></member></Listeners>"
 	}
 	return ""
 }

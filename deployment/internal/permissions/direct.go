@@ -16,12 +16,17 @@ const (
 	topic       = "AWS::SNS::Topic"
 	user        = "AWS::IAM::User"
 	version     = "AWS::Lambda::Version"
+	zone        = "AWS::Route53::HostedZone"
 )
 
 // directNeeds holds what each direct provider says that it calls. Tests hold that to the providers' source, and to their calls.
 var directNeeds = sync.OnceValue(func() map[string]kit.Needs {
-	// These two have no direct provider, but policies are set on them.
-	all := map[string]kit.Needs{user: {ARN: "iam:user/%"}, group: {ARN: "iam:group/%"}}
+	// These have no direct provider, but other resources are set on them.
+	all := map[string]kit.Needs{
+		user:  {ARN: "iam:user/%"},
+		group: {ARN: "iam:group/%"},
+		zone:  {ARN: "route53:hostedzone/%", IDAttribute: "Id"},
+	}
 	for _, typeName := range direct.Types() {
 		p, _ := direct.Lookup(typeName)
 		all[typeName] = kit.NeedsOf(p)

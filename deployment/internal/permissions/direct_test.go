@@ -17,9 +17,9 @@ import (
 )
 
 func actionsOf(n kit.Needs) (all []string) {
-	lists := slices.Concat([]string{n.Always, n.Life, n.Update, n.Unscoped}, slices.Collect(maps.Values(n.With)), slices.Collect(maps.Values(n.UnscopedWith)))
+	lists := slices.Concat([]string{n.Always, n.Life, n.Update, n.Unscoped, n.Making}, slices.Collect(maps.Values(n.With)), slices.Collect(maps.Values(n.UnscopedWith)))
 	for _, list := range lists {
-		all = append(all, spellOut(list)...)
+		all = append(all, kit.Actions(list)...)
 	}
 	return all
 }
@@ -47,19 +47,6 @@ func TestEachDirectTypeStatesItsNeeds(t *testing.T) {
 	}
 }
 
-// otherNames holds the operations of S3 whose action has another name.
-var otherNames = map[string]string{
-	"DeleteBucketCors": "PutBucketCORS", "GetBucketCors": "GetBucketCORS", "PutBucketCors": "PutBucketCORS",
-	"DeleteBucketEncryption": "PutEncryptionConfiguration", "PutBucketEncryption": "PutEncryptionConfiguration",
-	"DeleteBucketLifecycle": "PutLifecycleConfiguration", "PutBucketLifecycleConfiguration": "PutLifecycleConfiguration",
-	"DeleteBucketReplication": "PutReplicationConfiguration", "PutBucketReplication": "PutReplicationConfiguration",
-	"GetBucketLifecycleConfiguration": "GetLifecycleConfiguration", "GetBucketReplication": "GetReplicationConfiguration",
-	"GetObjectLockConfiguration": "GetBucketObjectLockConfiguration", "PutObjectLockConfiguration": "PutBucketObjectLockConfiguration",
-	"GetPublicAccessBlock": "GetBucketPublicAccessBlock", "PutPublicAccessBlock": "PutBucketPublicAccessBlock",
-	"DeleteBucketTagging": "PutBucketTagging", "ListBuckets": "ListAllMyBuckets", "ListObjectsV2": "ListBucket",
-	"PutBucketAccelerateConfiguration": "PutAccelerateConfiguration", "PutBucketNotificationConfiguration": "PutBucketNotification",
-}
-
 // The sandbox serves only some of the services, so this reads which calls the providers can make.
 func TestTheTableHasEveryCallOfTheProviders(t *testing.T) {
 	files, _ := filepath.Glob("../provider/direct/*/*.go")
@@ -78,7 +65,7 @@ func TestTheTableHasEveryCallOfTheProviders(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, match := range regexp.MustCompile(`[ &*(\]]([a-z][a-z0-9]+)\.([A-Z]\w+)Input\b`).FindAllStringSubmatch(string(source), -1) {
-			action := cmp.Or(services[match[1]], match[1]) + ":" + cmp.Or(otherNames[match[2]], match[2])
+			action := testkit.ActionOf(cmp.Or(services[match[1]], match[1]), match[2])
 			if !slices.Contains(passedOver, match[1]) && match[1] != "target" && !slices.Contains(all, action) {
 				t.Errorf("%s calls %s, which no spec needs", file, action)
 			}

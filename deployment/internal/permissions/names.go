@@ -39,11 +39,19 @@ func (s *survey) withName(typeName, name string) (arns []string) {
 	return arns
 }
 
+// subjects returns the ARNs that a step's calls act on.
+func (s *survey) subjects(step *analyzer.Step) []string {
+	return slices.Concat(s.own(step), s.hosts(step))
+}
+
 // own returns the ARNs that a step's resource has or may get.
 func (s *survey) own(step *analyzer.Step) (arns []string) {
 	row := directNeeds()[step.Type]
 	if row.ARN == "" {
 		return nil
+	}
+	if row.IDAttribute != "" {
+		return s.ownByID(step, row.IDAttribute)
 	}
 	for _, properties := range propertiesOf(step) {
 		name := s.nameOf(step, properties)
@@ -63,7 +71,23 @@ func (s *survey) own(step *analyzer.Step) (arns []string) {
 	return arns
 }
 
+// ownByID is own for a type whose ARN holds an ID that AWS gives. A resource that has yet to be made may get any.
+func (s *survey) ownByID(step *analyzer.Step, attribute string) (arns []string) {
+	if s.workOf(step).Makes {
+		return s.withName(step.Type, "*")
+	}
+	for _, res := range recordedOf(step) {
+		if id, _ := res.Attributes[attribute].(string); res.Type == step.Type {
+			arns = append(arns, s.named(res.Address.Stack, cmp.Or(id, "*"), res.Type)...)
+		}
+	}
+	return arns
+}
+
 func (s *survey) recorded(res *state.Resource) []string {
+	if strings.HasPrefix(res.ID, res.Ref+"|") && arn.IsARN(res.Ref) {
+		return []string{res.Ref}
+	}
 	if own, _ := res.Attributes["Arn"].(string); strings.HasPrefix(own, "arn:"+s.Partition+":iam:") {
 		return []string{own}
 	}
@@ -108,7 +132,7 @@ func (s *survey) named(at state.Path, text, typeName string) []string {
 		return []string{text, text + ":*"}
 	case arn.IsARN(text):
 		return []string{text}
-	case strings.HasPrefix(text, "http"):
+	case strings.HasPrefix(text, "http"), typeName == zone:
 		return s.withName(typeName, text[strings.LastIndex(text, "/")+1:])
 	case typeName == role || typeName == user || typeName == group: // The name does not give the path.
 		return slices.Concat(s.withName(typeName, text), s.withName(typeName, "*/"+text))
@@ -118,8 +142,12 @@ func (s *survey) named(at state.Path, text, typeName string) []string {
 
 // hosts returns the ARNs of the resources that a step's own is set on.
 func (s *survey) hosts(step *analyzer.Step) (arns []string) {
-	for property, typeName := range directNeeds()[step.Type].On {
+	on := directNeeds()[step.Type].On
+	for property, typeName := range on {
 		for _, properties := range propertiesOf(step) {
+			if len(on) == 1 && properties[property] == nil {
+				arns = append(arns, s.withName(typeName, "*")...)
+			}
 			eachText(properties[property], func(_, text string) { arns = append(arns, s.named(step.Address.Stack, text, typeName)...) })
 		}
 	}

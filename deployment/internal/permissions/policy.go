@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/unfold/unfold/deployment/internal/provider/kit"
 )
 
 // Policy is an IAM policy that only allows.
@@ -34,7 +36,7 @@ type Grants struct{ resources map[grant]map[string]bool }
 // grant is an action, with its condition as JSON.
 type grant struct{ action, condition string }
 
-// allow takes actions in the short form "s3:GetObject PutObject kms:Decrypt", in which a service holds until the next.
+// allow takes actions in the short form of [kit.Actions].
 func (g *Grants) allow(actions string, resources ...string) { g.allowIf(nil, actions, resources...) }
 
 func (g *Grants) allowIf(condition Condition, actions string, resources ...string) {
@@ -42,7 +44,7 @@ func (g *Grants) allowIf(condition Condition, actions string, resources ...strin
 		g.resources = map[grant]map[string]bool{}
 	}
 	encoded, _ := json.Marshal(condition)
-	for _, action := range spellOut(actions) {
+	for _, action := range kit.Actions(actions) {
 		key := grant{action: action, condition: string(encoded)}
 		for _, resource := range resources {
 			if g.resources[key] == nil {
@@ -51,18 +53,6 @@ func (g *Grants) allowIf(condition Condition, actions string, resources ...strin
 			g.resources[key][resource] = true
 		}
 	}
-}
-
-func spellOut(actions string) (full []string) {
-	service := ""
-	for action := range strings.FieldsSeq(actions) {
-		if prefix, name, found := strings.Cut(action, ":"); found {
-			service = prefix
-			action = name
-		}
-		full = append(full, service+":"+action)
-	}
-	return full
 }
 
 // Policy joins the actions that have the same resources and condition.

@@ -79,7 +79,7 @@ func (s *survey) arn(short string) string {
 	service, resource, _ := strings.Cut(short, ":")
 	name := arn.ARN{Partition: s.Partition, Service: service, Region: s.Region, AccountID: s.Account, Resource: resource}
 	switch service {
-	case "iam":
+	case "iam", "cloudfront":
 		name.Region = ""
 	case "apigateway":
 		name.AccountID = ""

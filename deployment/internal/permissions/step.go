@@ -11,37 +11,41 @@ import (
 	"github.com/unfold/unfold/analyzer"
 	"github.com/unfold/unfold/deployment/internal/provider"
 	"github.com/unfold/unfold/deployment/internal/provider/custom"
+	"github.com/unfold/unfold/deployment/internal/provider/kit"
 	"github.com/unfold/unfold/deployment/internal/schema"
 	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/internal/value"
 	"github.com/unfold/unfold/state"
 )
 
-// work is what a step and its rollback may do to a resource. Whatever is made may have to be
-// deleted again, and the reverse.
-type work struct{ makesOrDeletes, updates bool }
-
-func (s *survey) workOf(step *analyzer.Step) work {
+// workOf returns what a step and its rollback may do to a resource. Whatever is made may have to be deleted again.
+// What a plan removes is deleted after the commit, and so is never made again.
+func (s *survey) workOf(step *analyzer.Step) kit.Work {
+	stays := !step.Removes()
 	if s.Lifetime {
-		return work{makesOrDeletes: true, updates: !step.Removes()}
+		return kit.Work{Makes: stays, Deletes: true, Updates: stays}
 	}
 	switch step.Action {
 	case analyzer.Keep, analyzer.Record, analyzer.Retain:
-		return work{updates: step.TakesOver()}
+		return kit.Work{Updates: step.TakesOver()}
 	case analyzer.Update:
-		return work{makesOrDeletes: step.MayReplace || step.Displaces != nil, updates: true}
+		mayMake := step.MayReplace || step.Displaces != nil || step.Prior.Incomplete
+		return kit.Work{Makes: mayMake, Deletes: mayMake || step.Clears != nil, Updates: true}
 	default:
-		return work{makesOrDeletes: true, updates: step.TakesOver()}
+		return kit.Work{Makes: stays, Deletes: true, Updates: step.TakesOver()}
 	}
 }
 
-// handlers names those of a schema that do the work. Reading and listing find it again after a kill.
-func (w work) handlers() []string {
+// handlersFor names those of a schema that do some work. Reading and listing find a resource again after a kill.
+func handlersFor(w kit.Work) []string {
 	names := []string{"read", "list"}
-	if w.makesOrDeletes {
-		names = append(names, "create", "delete")
+	if w.Makes {
+		names = append(names, "create")
 	}
-	if w.updates {
+	if w.Deletes {
+		names = append(names, "delete")
+	}
+	if w.Updates {
 		names = append(names, "update")
 	}
 	return names
@@ -55,7 +59,7 @@ func (s *survey) allowStep(ctx context.Context, step *analyzer.Step) error {
 		return nil
 	}
 	w := s.workOf(step)
-	if w == (work{}) {
+	if w == (kit.Work{}) {
 		return nil
 	}
 	for _, properties := range propertiesOf(step) {
@@ -70,7 +74,7 @@ func (s *survey) allowStep(ctx context.Context, step *analyzer.Step) error {
 	for _, res := range recordedOf(step) {
 		tiers = append(tiers, res.Tier)
 	}
-	if w.updates && directNeeds()[step.Type].LeavesUpdates {
+	if w.Updates && directNeeds()[step.Type].LeavesUpdates {
 		tiers = append(tiers, string(provider.CloudControl))
 	}
 	for _, tier := range slices.Compact(slices.Sorted(slices.Values(tiers))) {
@@ -81,16 +85,19 @@ func (s *survey) allowStep(ctx context.Context, step *analyzer.Step) error {
 	return nil
 }
 
-func (s *survey) allowTier(ctx context.Context, step *analyzer.Step, w work, tier provider.Tier) error {
+func (s *survey) allowTier(ctx context.Context, step *analyzer.Step, w kit.Work, tier provider.Tier) error {
 	switch tier {
 	case provider.SDK:
 		s.allowDirect(step, w)
 	case provider.CloudControl:
 		s.allow("cloudformation:GetResource ListResources GetResourceRequestStatus ListResourceRequests", anything)
-		if w.makesOrDeletes {
-			s.allow("cloudformation:CreateResource DeleteResource", anything)
+		if w.Makes {
+			s.allow("cloudformation:CreateResource", anything)
 		}
-		if w.updates {
+		if w.Deletes {
+			s.allow("cloudformation:DeleteResource", anything)
+		}
+		if w.Updates {
 			s.allow("cloudformation:UpdateResource", anything)
 		}
 	case provider.Bridge:
@@ -108,7 +115,7 @@ func (s *survey) allowTier(ctx context.Context, step *analyzer.Step, w work, tie
 		return err
 	}
 	var actions []string
-	for _, handler := range w.handlers() {
+	for _, handler := range handlersFor(w) {
 		actions = append(actions, described.Permissions[handler]...)
 	}
 	if tier == provider.SDK {
@@ -118,35 +125,30 @@ func (s *survey) allowTier(ctx context.Context, step *analyzer.Step, w work, tie
 	if len(actions) == 0 {
 		s.risks = append(s.risks, risk.New(risk.UnknownPermissions, step.Address.String(), "the schema of %s lists no permissions", step.Type))
 	}
+	// A schema does not say which actions take a resource. A direct provider that leaves its updates to the handler does.
+	var scoped []string
+	if step.Tier == string(provider.SDK) {
+		scoped, _ = directNeeds()[step.Type].For(kit.Work{Deletes: true, Updates: true})
+	}
 	for _, action := range append(actions, described.Permissions[schema.Tagging]...) {
-		if action == passRole {
+		switch {
+		case action == passRole:
 			s.allowPassing(step)
-		} else {
+		case slices.Contains(scoped, action):
+			s.allow(action, s.subjects(step)...)
+		default:
 			s.allow(action, anything)
 		}
 	}
 	return nil
 }
 
-func (s *survey) allowDirect(step *analyzer.Step, w work) {
+func (s *survey) allowDirect(step *analyzer.Step, w kit.Work) {
 	row := directNeeds()[step.Type]
-	resources := slices.Concat(s.own(step), s.hosts(step))
-	if row.ARN == "" && row.On == nil {
-		resources = []string{anything}
-	}
-	s.allow(row.Always, resources...)
-	s.allow(row.Unscoped, anything)
-	if w.makesOrDeletes {
-		s.allow(row.Life, resources...)
-	}
-	if w.updates {
-		s.allow(row.Update, resources...)
-	}
+	scoped, unscoped := row.For(w, propertiesOf(step)...)
+	s.allow(strings.Join(scoped, " "), s.subjects(step)...)
+	s.allow(strings.Join(unscoped, " "), anything)
 	for _, properties := range propertiesOf(step) {
-		for property := range properties {
-			s.allow(row.With[property], resources...)
-			s.allow(row.UnscopedWith[property], anything)
-		}
 		for _, location := range []string{"Code", "Content", "BodyS3Location", "DefinitionS3Location"} {
 			s.allowObject(value.Object(properties[location]))
 		}

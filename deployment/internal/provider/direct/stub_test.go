@@ -70,6 +70,7 @@ func (s *stub) session() *awsx.Session {
 }
 
 func (s *stub) Do(r *http.Request) (*http.Response, error) {
+	checkAllowed(r)
 	var body []byte
 	if r.Body != nil {
 		body, _ = io.ReadAll(r.Body)

@@ -114,7 +114,10 @@ func (w *wireTest) valuesOf(l leaf) (pair [2]any, visible [2]string) {
 // run makes a resource, updates it if there is a second state, and deletes it.
 // It returns the calls of the last two steps, or of all if there is no update.
 func (w *wireTest) run(states ...provider.Props) (string, error) {
-	ctx := context.Background()
+	allowed := func(work kit.Work, properties ...provider.Props) context.Context {
+		return allowing(context.Background(), w.t, w.provider, work, properties...)
+	}
+	ctx := allowed(making, states[0])
 	r := provider.Request{
 		Env:  provider.Env{AWS: w.session, Account: testkit.Account, Region: testkit.Region, Partition: "aws"},
 		Type: w.facts.Name, LogicalID: "Thing", StackName: "stack", Token: strings.Repeat("0", 32), Props: states[0],
@@ -130,12 +133,12 @@ func (w *wireTest) run(states ...provider.Props) (string, error) {
 	if len(states) > 1 {
 		w.stub.take()
 		r.Old, r.Props = states[0], states[1]
-		if r.Current, err = w.provider.Update(ctx, r); err != nil {
+		if r.Current, err = w.provider.Update(allowed(updating, states...), r); err != nil {
 			return w.stub.take(), refusal{err}
 		}
 	}
 	r.NoWait = true
-	err = w.provider.Delete(ctx, r)
+	err = w.provider.Delete(allowed(deleting, r.Props), r)
 	return w.stub.take(), err
 }
 

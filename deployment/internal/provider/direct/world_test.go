@@ -78,6 +78,7 @@ func (w *world) Do(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
+	checkAllowed(r)
 	// A call that has left arrives before whatever follows a kill, as it would before the next process started.
 	reply, err := w.server.Config.HTTPClient.Do(r.WithContext(context.WithoutCancel(r.Context())))
 	if err != nil || isRead(awsmiddleware.GetOperationName(r.Context())) {
@@ -156,6 +157,7 @@ func (th *thing) sweep() {
 
 func (th *thing) make(ctx context.Context) (err error) {
 	th.begun = true
+	ctx = allowing(ctx, th.w.t, th.Provider, making, th.Props)
 	if th.Current, err = th.Create(awsx.Once(ctx), &th.Request); err != nil {
 		return err
 	}
@@ -184,7 +186,7 @@ func (th *thing) create() *thing {
 func (th *thing) tryUpdate(ctx context.Context, props provider.Props) error {
 	r := th.Request
 	r.Old, r.Props, r.Notes = th.Props, props, nil
-	result, err := th.Update(ctx, &r)
+	result, err := th.Update(allowing(ctx, th.w.t, th.Provider, updating, r.Old, r.Props), &r)
 	if err == nil {
 		if result.ID != th.Current.ID {
 			th.w.t.Errorf("the update changed the ID from %s to %s", th.Current.ID, result.ID)
@@ -201,7 +203,8 @@ func (th *thing) update(props provider.Props) {
 
 func (th *thing) delete() {
 	th.w.t.Helper()
-	th.w.check("deleting "+th.LogicalID, th.Delete(th.w.ctx, &th.Request))
+	ctx := allowing(th.w.ctx, th.w.t, th.Provider, deleting, th.Props)
+	th.w.check("deleting "+th.LogicalID, th.Delete(ctx, &th.Request))
 }
 
 func (th *thing) exists() bool {

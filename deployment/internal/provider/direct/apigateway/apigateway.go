@@ -16,11 +16,8 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 )
 
-// API Gateway's actions are the methods of HTTP, and an API's ID is not known until it exists.
-const (
-	httpMethods = "apigateway:GET POST PUT PATCH DELETE"
-	apiARNs     = "apigateway:/restapis apigateway:/restapis/* apigateway:/tags/*"
-)
+// API Gateway's actions are the methods of HTTP.
+const httpMethods = "apigateway:GET POST PUT PATCH DELETE"
 
 const (
 	notFound = "NotFoundException"
@@ -28,6 +25,9 @@ const (
 	// pageSize is the most that a list call gives.
 	pageSize = int32(500)
 )
+
+// partOfAPI says that a resource is called through the API that it names.
+func partOfAPI() map[string]string { return map[string]string{"RestApiId": "AWS::ApiGateway::RestApi"} }
 
 func client(c *kit.Call) *apigateway.Client { return awsx.Client(c.AWS, apigateway.NewFromConfig) }
 

@@ -78,7 +78,7 @@ func Deployment() provider.Provider {
 			return kit.Err(client(op.Call).DeleteDeployment(ctx, &apigateway.DeleteDeploymentInput{DeploymentId: op.Part(0), RestApiId: op.Part(1)}))
 		},
 		Needs: kit.Needs{
-			ARN:    apiARNs,
+			On:     partOfAPI(),
 			Always: httpMethods,
 		},
 	})

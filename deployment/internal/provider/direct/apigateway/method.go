@@ -66,7 +66,7 @@ func Method() provider.Provider {
 		},
 		Delete: deleteMethod,
 		Needs: kit.Needs{
-			ARN:         apiARNs,
+			On:          partOfAPI(),
 			Always:      httpMethods,
 			PassesRoles: true,
 		},

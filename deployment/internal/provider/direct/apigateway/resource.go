@@ -52,7 +52,7 @@ func Resource() provider.Provider {
 			return kit.Err(client(op.Call).DeleteResource(ctx, &apigateway.DeleteResourceInput{RestApiId: op.Part(0), ResourceId: op.Part(1)}))
 		},
 		Needs: kit.Needs{
-			ARN:    apiARNs,
+			On:     partOfAPI(),
 			Always: httpMethods,
 		},
 	})

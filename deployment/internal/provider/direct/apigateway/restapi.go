@@ -82,7 +82,8 @@ func RestAPI() provider.Provider {
 			return kit.Err(client(op.Call).DeleteRestApi(ctx, &apigateway.DeleteRestApiInput{RestApiId: op.ID()}))
 		},
 		Needs: kit.Needs{
-			ARN:         apiARNs,
+			ARN:         "apigateway:/restapis apigateway:/restapis/% apigateway:/restapis/%/* apigateway:/tags/*",
+			IDAttribute: "RestApiId",
 			Always:      httpMethods,
 			PassesRoles: true,
 			With:        map[string]string{"Policy": "apigateway:UpdateRestApiPolicy", "Body": "apigateway:UpdateRestApiPolicy", "BodyS3Location": "apigateway:UpdateRestApiPolicy"},

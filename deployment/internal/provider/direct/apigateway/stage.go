@@ -85,7 +85,7 @@ func Stage() provider.Provider {
 			return kit.Err(client(op.Call).DeleteStage(ctx, &apigateway.DeleteStageInput{RestApiId: op.Part(0), StageName: op.Part(1)}))
 		},
 		Needs: kit.Needs{
-			ARN:    apiARNs,
+			On:     partOfAPI(),
 			Always: httpMethods,
 		},
 	})

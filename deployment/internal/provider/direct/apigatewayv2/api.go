@@ -77,7 +77,8 @@ func API() provider.Provider {
 			return kit.Err(client(op.Call).DeleteApi(ctx, &apigatewayv2.DeleteApiInput{ApiId: op.ID()}))
 		},
 		Needs: kit.Needs{
-			ARN:         apiARNs,
+			ARN:         "apigateway:/apis apigateway:/apis/% apigateway:/apis/%/* apigateway:/tags/*",
+			IDAttribute: "ApiId",
 			Always:      httpMethods + " TagResource UntagResource",
 			PassesRoles: true,
 		},

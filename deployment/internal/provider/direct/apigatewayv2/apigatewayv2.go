@@ -14,16 +14,16 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 )
 
-// API Gateway's actions are the methods of HTTP, and an API's ID is not known until it exists.
-const (
-	httpMethods = "apigateway:GET POST PUT PATCH DELETE"
-	apiARNs     = "apigateway:/apis apigateway:/apis/* apigateway:/tags/*"
-)
+// API Gateway's actions are the methods of HTTP.
+const httpMethods = "apigateway:GET POST PUT PATCH DELETE"
 
 const (
 	notFound = "NotFoundException"
 	conflict = "ConflictException"
 )
+
+// partOfAPI says that a resource is called through the API that it names.
+func partOfAPI() map[string]string { return map[string]string{"ApiId": "AWS::ApiGatewayV2::Api"} }
 
 func client(c *kit.Call) *apigatewayv2.Client { return awsx.Client(c.AWS, apigatewayv2.NewFromConfig) }
 

@@ -80,7 +80,7 @@ func Integration() provider.Provider {
 			return kit.Err(client(op.Call).DeleteIntegration(ctx, &apigatewayv2.DeleteIntegrationInput{ApiId: op.Part(0), IntegrationId: op.Part(1)}))
 		},
 		Needs: kit.Needs{
-			ARN:         apiARNs,
+			On:          partOfAPI(),
 			Always:      httpMethods,
 			PassesRoles: true,
 		},

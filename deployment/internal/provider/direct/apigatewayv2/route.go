@@ -70,7 +70,7 @@ func Route() provider.Provider {
 			return kit.Err(client(op.Call).DeleteRoute(ctx, &apigatewayv2.DeleteRouteInput{ApiId: op.Part(0), RouteId: op.Part(1)}))
 		},
 		Needs: kit.Needs{
-			ARN:    apiARNs,
+			On:     partOfAPI(),
 			Always: httpMethods,
 		},
 	})

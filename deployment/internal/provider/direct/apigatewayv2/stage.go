@@ -55,7 +55,7 @@ func Stage() provider.Provider {
 			return kit.Err(client(op.Call).DeleteStage(ctx, &apigatewayv2.DeleteStageInput{ApiId: op.Part(0), StageName: op.Part(1)}))
 		},
 		Needs: kit.Needs{
-			ARN:    apiARNs,
+			On:     partOfAPI(),
 			Always: httpMethods + " TagResource UntagResource",
 		},
 	})

@@ -53,8 +53,12 @@ func OriginAccessControl() provider.Provider {
 			return kit.Err(client(op.Call).DeleteOriginAccessControl(ctx, &cloudfront.DeleteOriginAccessControlInput{Id: op.ID(), IfMatch: out.ETag}))
 		},
 		Needs: kit.Needs{
-			Always:        "cloudfront:GetOriginAccessControl ListOriginAccessControls",
-			Life:          "cloudfront:CreateOriginAccessControl DeleteOriginAccessControl",
+			ARN:           "cloudfront:origin-access-control/%",
+			IDAttribute:   "Id",
+			Always:        "cloudfront:GetOriginAccessControl",
+			Life:          "cloudfront:DeleteOriginAccessControl",
+			Unscoped:      "cloudfront:ListOriginAccessControls",
+			Making:        "cloudfront:CreateOriginAccessControl",
 			LeavesUpdates: true,
 		},
 	})

@@ -58,10 +58,14 @@ func Distribution() provider.Provider {
 		Update: kit.LeaveToCloudControl[distribution],
 		Delete: deleteDistribution,
 		Needs: kit.Needs{
-			Always: "cloudfront:GetDistribution ListDistributions ListTagsForResource TagResource",
+			ARN:         "cloudfront:distribution/%",
+			IDAttribute: "Id",
+			Always:      "cloudfront:GetDistribution ListTagsForResource TagResource",
 			// A distribution must be disabled before it can be deleted.
-			Life:          "cloudfront:CreateDistribution CreateDistributionWithTags UpdateDistribution DeleteDistribution",
+			Life:          "cloudfront:UpdateDistribution DeleteDistribution",
 			Update:        "cloudfront:UntagResource",
+			Unscoped:      "cloudfront:ListDistributions",
+			Making:        "cloudfront:CreateDistribution CreateDistributionWithTags TagResource",
 			LeavesUpdates: true,
 		},
 	})

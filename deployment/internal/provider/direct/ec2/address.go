@@ -66,8 +66,12 @@ func EIP() provider.Provider {
 		},
 		Delete: releaseAddress,
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeAddresses AssociateAddress DisassociateAddress",
-			Life:   "ec2:AllocateAddress ReleaseAddress",
+			ARN:         "ec2:elastic-ip/%",
+			IDAttribute: "AllocationId",
+			Always:      tagActions,
+			Life:        "ec2:ReleaseAddress",
+			Unscoped:    "ec2:DescribeTags DescribeAddresses AssociateAddress DisassociateAddress",
+			Making:      "ec2:AllocateAddress",
 		},
 	})
 }

@@ -47,8 +47,12 @@ func InternetGateway() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeInternetGateways",
-			Life:   "ec2:CreateInternetGateway DeleteInternetGateway",
+			ARN:         "ec2:internet-gateway/%",
+			IDAttribute: "InternetGatewayId",
+			Always:      tagActions,
+			Life:        "ec2:DeleteInternetGateway",
+			Unscoped:    "ec2:DescribeTags DescribeInternetGateways",
+			Making:      "ec2:CreateInternetGateway",
 		},
 	})
 }
@@ -118,7 +122,8 @@ func GatewayAttachment() provider.Provider {
 			return detach(ctx, op.Call, op.P)
 		},
 		Needs: kit.Needs{
-			Always: "ec2:DescribeInternetGateways AttachInternetGateway DetachInternetGateway",
+			// It detaches whichever gateway the VPC has.
+			Unscoped: "ec2:DescribeInternetGateways AttachInternetGateway DetachInternetGateway",
 		},
 	})
 }

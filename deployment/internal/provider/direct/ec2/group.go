@@ -76,9 +76,12 @@ func SecurityGroup() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always: tagActions + " " + ruleActions,
-			Life:   "ec2:CreateSecurityGroup DeleteSecurityGroup",
-			Update: ruleTextActions,
+			ARN:         "ec2:security-group/% ec2:security-group-rule/*",
+			IDAttribute: "GroupId",
+			Always:      tagActions + " " + ruleActions,
+			Life:        "ec2:DeleteSecurityGroup",
+			Unscoped:    ruleReadActions,
+			Making:      "ec2:CreateSecurityGroup",
 		},
 	})
 }

@@ -75,12 +75,17 @@ func Instance() provider.Provider {
 		Update: kit.LeaveToCloudControl[instance],
 		Delete: terminateInstance,
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeInstances",
+			ARN:         "ec2:instance/%",
+			IDAttribute: "InstanceId",
+			Life:        "ec2:TerminateInstances",
+			// Its volumes are tagged too.
+			Unscoped: tagActions + " DescribeTags DescribeInstances",
 			// A launch template may name a profile, and give its image as a parameter.
-			Life:          "ec2:RunInstances TerminateInstances",
+			UnscopedWith:  map[string]string{"LaunchTemplate": "iam:PassRole ssm:GetParameters"},
+			With:          map[string]string{"IamInstanceProfile": "ec2:AssociateIamInstanceProfile"},
+			Making:        "ec2:RunInstances",
 			PassesRoles:   true,
 			LeavesUpdates: true,
-			With:          map[string]string{"IamInstanceProfile": "ec2:AssociateIamInstanceProfile", "LaunchTemplate": "iam:PassRole ssm:GetParameters"},
 		},
 	})
 }

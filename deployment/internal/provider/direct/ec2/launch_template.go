@@ -61,8 +61,12 @@ func LaunchTemplate() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always:        tagActions + " DescribeLaunchTemplates",
-			Life:          "ec2:CreateLaunchTemplate DeleteLaunchTemplate",
+			ARN:           "ec2:launch-template/%",
+			IDAttribute:   "LaunchTemplateId",
+			Always:        tagActions,
+			Life:          "ec2:DeleteLaunchTemplate",
+			Unscoped:      "ec2:DescribeTags DescribeLaunchTemplates",
+			Making:        "ec2:CreateLaunchTemplate",
 			LeavesUpdates: true,
 		},
 	})

@@ -59,8 +59,9 @@ func (d direction) provider(typeName string) provider.Provider {
 		Update: func(ctx context.Context, op *kit.Op[loneRule]) error { return d.of(op).describe(ctx, op.P.rule) },
 		Delete: d.delete,
 		Needs: kit.Needs{
-			Always: tagActions + " " + ruleActions,
-			Update: ruleTextActions,
+			On:       map[string]string{"GroupId": "AWS::EC2::SecurityGroup"},
+			Always:   tagActions + " " + ruleActions,
+			Unscoped: ruleReadActions,
 		},
 	})
 }

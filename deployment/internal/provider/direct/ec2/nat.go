@@ -64,8 +64,12 @@ func NatGateway() provider.Provider {
 		},
 		Delete: deleteNAT,
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeNatGateways",
-			Life:   "ec2:CreateNatGateway DeleteNatGateway",
+			ARN:         "ec2:natgateway/%",
+			IDAttribute: "NatGatewayId",
+			Always:      tagActions,
+			Life:        "ec2:DeleteNatGateway",
+			Unscoped:    "ec2:DescribeTags DescribeNatGateways",
+			Making:      "ec2:CreateNatGateway",
 		},
 	})
 }

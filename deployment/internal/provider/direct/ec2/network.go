@@ -21,10 +21,11 @@ import (
 )
 
 const (
-	tagActions  = "ec2:CreateTags DeleteTags DescribeTags"
-	ruleActions = "ec2:DescribeSecurityGroups DescribeSecurityGroupRules AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress " +
-		"RevokeSecurityGroupEgress RevokeSecurityGroupIngress"
-	ruleTextActions = "ec2:UpdateSecurityGroupRuleDescriptionsEgress UpdateSecurityGroupRuleDescriptionsIngress"
+	tagActions = "ec2:CreateTags DeleteTags"
+	// A new group's default rule is given the template's description, so even a create may need the last two.
+	ruleActions = "ec2:AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress RevokeSecurityGroupEgress RevokeSecurityGroupIngress " +
+		"UpdateSecurityGroupRuleDescriptionsEgress UpdateSecurityGroupRuleDescriptionsIngress"
+	ruleReadActions = "ec2:DescribeTags DescribeSecurityGroups DescribeSecurityGroupRules"
 )
 
 func client(c *kit.Call) *ec2.Client { return awsx.Client(c.AWS, ec2.NewFromConfig) }

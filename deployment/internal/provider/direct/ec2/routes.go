@@ -61,8 +61,12 @@ func RouteTable() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeRouteTables",
-			Life:   "ec2:CreateRouteTable DeleteRouteTable",
+			ARN:         "ec2:route-table/%",
+			IDAttribute: "RouteTableId",
+			Always:      tagActions,
+			Life:        "ec2:DeleteRouteTable",
+			Unscoped:    "ec2:DescribeTags DescribeRouteTables",
+			Making:      "ec2:CreateRouteTable",
 		},
 	})
 }
@@ -122,9 +126,10 @@ func Route() provider.Provider {
 			return remove(ctx, op.Call, func() (*ec2.DeleteRouteOutput, error) { return client(op.Call).DeleteRoute(ctx, in) })
 		},
 		Needs: kit.Needs{
-			Always: "ec2:DescribeRouteTables",
-			Life:   "ec2:CreateRoute DeleteRoute",
-			Update: "ec2:ReplaceRoute",
+			On:       map[string]string{"RouteTableId": "AWS::EC2::RouteTable"},
+			Life:     "ec2:CreateRoute DeleteRoute",
+			Update:   "ec2:ReplaceRoute",
+			Unscoped: "ec2:DescribeRouteTables",
 		},
 	})
 }
@@ -160,8 +165,8 @@ func TableAssociation() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always: "ec2:DescribeRouteTables",
-			Life:   "ec2:AssociateRouteTable DisassociateRouteTable",
+			Unscoped: "ec2:DescribeRouteTables DisassociateRouteTable",
+			Making:   "ec2:AssociateRouteTable",
 		},
 	})
 }

@@ -55,9 +55,14 @@ func Subnet() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeSubnets DescribeNetworkAcls ModifySubnetAttribute",
-			Life:   "ec2:CreateSubnet DeleteSubnet",
-			With:   map[string]string{"Ipv6CidrBlock": "ec2:AssociateSubnetCidrBlock DisassociateSubnetCidrBlock"},
+			ARN:          "ec2:subnet/%",
+			IDAttribute:  "SubnetId",
+			Always:       tagActions + " ModifySubnetAttribute",
+			Life:         "ec2:DeleteSubnet",
+			With:         map[string]string{"Ipv6CidrBlock": "ec2:DisassociateSubnetCidrBlock"},
+			Unscoped:     "ec2:DescribeTags DescribeSubnets DescribeNetworkAcls",
+			UnscopedWith: map[string]string{"Ipv6CidrBlock": "ec2:AssociateSubnetCidrBlock"},
+			Making:       "ec2:CreateSubnet",
 		},
 	})
 }

@@ -70,9 +70,13 @@ func VPC() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always: tagActions + " DescribeVpcs DescribeNetworkAcls DescribeSecurityGroups ModifyVpcAttribute",
-			Life:   "ec2:CreateVpc DeleteVpc",
-			Update: "ec2:ModifyVpcTenancy",
+			ARN:         "ec2:vpc/%",
+			IDAttribute: "VpcId",
+			Always:      tagActions + " ModifyVpcAttribute",
+			Life:        "ec2:DeleteVpc",
+			Update:      "ec2:ModifyVpcTenancy",
+			Unscoped:    "ec2:DescribeTags DescribeVpcs DescribeNetworkAcls DescribeSecurityGroups",
+			Making:      "ec2:CreateVpc",
 		},
 	})
 }

@@ -50,6 +50,7 @@ func Cluster() provider.Provider {
 		Update: kit.LeaveToCloudControl[cluster],
 		Delete: deleteCluster,
 		Needs: kit.Needs{
+			ARN:           "ecs:cluster/%",
 			Always:        tagActions + " DescribeClusters",
 			Life:          "ecs:CreateCluster DeleteCluster",
 			LeavesUpdates: true,

@@ -70,12 +70,14 @@ func Service() provider.Provider {
 		Update: updateService,
 		Delete: deleteService,
 		Needs: kit.Needs{
+			// An old account's ARNs leave the cluster out.
+			ARN:    "ecs:service/*/% ecs:service/%",
 			Always: tagActions + " DescribeServices UpdateService",
+			Life:   "ecs:CreateService DeleteService",
 			// ECS passes the roles of the task definition, which these properties do not name.
-			Life:          "ecs:CreateService DeleteService",
+			Unscoped:      "iam:PassRole",
 			PassesRoles:   true,
 			LeavesUpdates: true,
-			Unscoped:      "iam:PassRole",
 		},
 	})
 }

@@ -52,8 +52,10 @@ func TaskDefinition() provider.Provider {
 		},
 		Delete: deregister,
 		Needs: kit.Needs{
-			Always:      tagActions + " DescribeTaskDefinition ListTaskDefinitions",
-			Life:        "ecs:RegisterTaskDefinition DeregisterTaskDefinition",
+			ARN:         "ecs:task-definition/%:*",
+			Always:      tagActions,
+			Life:        "ecs:RegisterTaskDefinition",
+			Unscoped:    "ecs:DescribeTaskDefinition ListTaskDefinitions DeregisterTaskDefinition",
 			PassesRoles: true,
 		},
 	})

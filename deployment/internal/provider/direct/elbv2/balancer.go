@@ -67,9 +67,12 @@ func LoadBalancer() provider.Provider {
 			})
 		},
 		Needs: kit.Needs{
-			Always:        tagActions + " DescribeLoadBalancers",
-			LeavesUpdates: true,
+			ARN:           "elasticloadbalancing:loadbalancer/%",
+			IDAttribute:   "LoadBalancerArn",
+			Always:        tagActions,
 			Life:          "elasticloadbalancing:CreateLoadBalancer DeleteLoadBalancer ModifyLoadBalancerAttributes",
+			Unscoped:      "elasticloadbalancing:DescribeTags DescribeLoadBalancers",
+			LeavesUpdates: true,
 		},
 	})
 }

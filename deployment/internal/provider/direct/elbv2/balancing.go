@@ -15,7 +15,7 @@ import (
 	"github.com/unfold/unfold/internal/awsx"
 )
 
-const tagActions = "elasticloadbalancing:AddTags RemoveTags DescribeTags"
+const tagActions = "elasticloadbalancing:AddTags RemoveTags"
 
 const (
 	balancerGone = "LoadBalancerNotFound"

@@ -52,9 +52,11 @@ func TargetGroup() provider.Provider {
 			return kit.Err(client(op.Call).DeleteTargetGroup(ctx, &elb.DeleteTargetGroupInput{TargetGroupArn: op.ID()}))
 		},
 		Needs: kit.Needs{
-			Always:        tagActions + " DescribeTargetGroups",
-			LeavesUpdates: true,
+			ARN:           "elasticloadbalancing:targetgroup/%/*",
+			Always:        tagActions,
 			Life:          "elasticloadbalancing:CreateTargetGroup DeleteTargetGroup ModifyTargetGroupAttributes RegisterTargets",
+			Unscoped:      "elasticloadbalancing:DescribeTags DescribeTargetGroups",
+			LeavesUpdates: true,
 		},
 	})
 }

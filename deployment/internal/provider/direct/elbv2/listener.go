@@ -54,8 +54,12 @@ func Listener() provider.Provider {
 			return kit.Err(client(op.Call).DeleteListener(ctx, &elb.DeleteListenerInput{ListenerArn: op.ID()}))
 		},
 		Needs: kit.Needs{
-			Always:        tagActions + " DescribeListeners",
+			ARN:           "elasticloadbalancing:listener/%",
+			IDAttribute:   "ListenerArn",
+			On:            map[string]string{"LoadBalancerArn": "AWS::ElasticLoadBalancingV2::LoadBalancer"},
+			Always:        tagActions,
 			Life:          "elasticloadbalancing:CreateListener DeleteListener ModifyListenerAttributes",
+			Unscoped:      "elasticloadbalancing:DescribeTags DescribeListeners",
 			LeavesUpdates: true,
 		},
 	})

@@ -64,8 +64,8 @@ func Role() provider.Provider {
 		Delete: deleteRole,
 		Needs: kit.Needs{
 			ARN:    "iam:role/%",
-			Always: "iam:GetRole TagRole",
-			Life:   "iam:CreateRole DeleteRole ListAttachedRolePolicies ListRolePolicies DetachRolePolicy DeleteRolePolicy",
+			Always: "iam:GetRole TagRole ListAttachedRolePolicies ListRolePolicies",
+			Life:   "iam:CreateRole DeleteRole DetachRolePolicy DeleteRolePolicy",
 			Update: "iam:UpdateRole UpdateAssumeRolePolicy UntagRole",
 			With: map[string]string{
 				"ManagedPolicyArns":   "iam:AttachRolePolicy DetachRolePolicy",

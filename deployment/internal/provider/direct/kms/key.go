@@ -74,10 +74,14 @@ func Key() provider.Provider {
 			return err
 		},
 		Needs: kit.Needs{
-			Always: "kms:DescribeKey ListKeys ListResourceTags TagResource",
-			Life:   "kms:CreateKey ScheduleKeyDeletion",
-			Update: "kms:PutKeyPolicy UpdateKeyDescription UntagResource",
-			With:   map[string]string{"Enabled": "kms:EnableKey DisableKey", "EnableKeyRotation": "kms:EnableKeyRotation DisableKeyRotation"},
+			ARN:         "kms:key/%",
+			IDAttribute: "KeyId",
+			Always:      "kms:DescribeKey ListResourceTags TagResource",
+			Life:        "kms:ScheduleKeyDeletion",
+			Update:      "kms:PutKeyPolicy UpdateKeyDescription UntagResource",
+			With:        map[string]string{"Enabled": "kms:EnableKey DisableKey", "EnableKeyRotation": "kms:EnableKeyRotation DisableKeyRotation"},
+			Unscoped:    "kms:ListKeys",
+			Making:      "kms:CreateKey TagResource",
 		},
 	})
 }

@@ -69,11 +69,12 @@ func EventSourceMapping() provider.Provider {
 			return op.Wait(ctx, mappingPace(), "the mapping to go", func() (bool, error) { return false, kit.Err(readMapping(ctx, op)) })
 		},
 		Needs: kit.Needs{
-			ARN:      "lambda:event-source-mapping:*",
-			Always:   tagActions + " GetEventSourceMapping",
-			Life:     "lambda:DeleteEventSourceMapping",
-			Update:   "lambda:UpdateEventSourceMapping",
-			Unscoped: "lambda:CreateEventSourceMapping ListEventSourceMappings",
+			ARN:         "lambda:event-source-mapping:%",
+			IDAttribute: "Id",
+			Always:      tagActions + " GetEventSourceMapping",
+			Life:        "lambda:DeleteEventSourceMapping",
+			Update:      "lambda:UpdateEventSourceMapping",
+			Unscoped:    "lambda:CreateEventSourceMapping ListEventSourceMappings",
 		},
 	})
 }

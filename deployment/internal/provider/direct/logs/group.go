@@ -72,10 +72,10 @@ func LogGroup() provider.Provider {
 				"BearerTokenAuthenticationEnabled": "logs:PutBearerTokenAuthentication",
 				"DataProtectionPolicy":             "logs:PutDataProtectionPolicy DeleteDataProtectionPolicy",
 				"DeletionProtectionEnabled":        "logs:PutLogGroupDeletionProtection",
-				"FieldIndexPolicies":               "logs:PutIndexPolicy DeleteIndexPolicy",
 				"KmsKeyId":                         "logs:AssociateKmsKey DisassociateKmsKey",
 				"RetentionInDays":                  "logs:PutRetentionPolicy DeleteRetentionPolicy",
 			},
+			UnscopedWith: map[string]string{"FieldIndexPolicies": "logs:PutIndexPolicy DeleteIndexPolicy"},
 		},
 	})
 }

@@ -151,7 +151,8 @@ func records[P any](typeName string, members func(provider.Props) []any, group f
 			return write(ctx, op.Call, group(op.P), recordSetGroup{})
 		},
 		Needs: kit.Needs{
-			ARN:      "route53:hostedzone/* route53:change/*",
+			ARN:      "route53:change/*",
+			On:       map[string]string{"HostedZoneId": "AWS::Route53::HostedZone"},
 			Always:   "route53:ChangeResourceRecordSets ListResourceRecordSets GetChange",
 			Unscoped: "route53:ListHostedZonesByName",
 		},
