@@ -13,6 +13,7 @@ import (
 	"github.com/unfold/unfold/deployment/internal/provider/tiers"
 	"github.com/unfold/unfold/deployment/internal/walk"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/cdkbootstrap"
 	"github.com/unfold/unfold/internal/event"
 	"github.com/unfold/unfold/internal/memo"
 	"github.com/unfold/unfold/internal/redact"
@@ -80,6 +81,8 @@ type Deployer struct {
 	environments memo.Map[account.Place, *environment]
 	// foundRoles holds the sessions of [Options.NamedRoles], by account.
 	foundRoles memo.Map[string, *awsx.Session]
+	// missingCDKRoles says, of each that has been looked for, whether it is known not to exist.
+	missingCDKRoles memo.Map[cdkbootstrap.ExecutionRole, bool]
 	// asking lets one question at a time reach the user.
 	asking sync.Mutex
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func textsOf(v any) (texts []string) {
-	for _, member := range append(value.List(v), v) {
+	for _, member := range value.List(v) {
 		if text, isText := member.(string); isText {
 			texts = append(texts, text)
 		}

@@ -115,6 +115,9 @@ func (s *stackDeployment) planLoaded(ctx context.Context, planned *plannedStack,
 	if err := s.deployer.driftChecker(s.env).CheckImports(ctx, record, planned.plan, s.env.providers.ServerOf); err != nil {
 		return asRefusal(err)
 	}
+	if err := s.deployer.noteMissingCDKRoles(ctx, planned.plan); err != nil {
+		return err
+	}
 	s.noteLostData(planned.plan)
 	noteUncheckedValues(planned.plan, record, s.secrets)
 	if s.stack.NameIsDefault && removesAll(planned.plan, record) {

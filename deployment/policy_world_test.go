@@ -223,7 +223,7 @@ var ec2Types = map[string]string{
 func subjectOf(call wire.Request) string {
 	first := func(fields ...string) string {
 		for _, field := range fields {
-			for _, given := range append(value.List(call.Input[field]), call.Input[field], value.At(call.Input, field, "1")) {
+			for _, given := range append(value.List(call.Input[field]), value.At(call.Input, field, "1")) {
 				if text, isText := given.(string); isText {
 					return text
 				}

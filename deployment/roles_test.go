@@ -242,3 +242,19 @@ func TestAReaderInAnotherAccountNeverKeepsADeletedValue(t *testing.T) {
 	w.deployAll(w.assembly(writer), inFarAccount)
 	w.equal("at last", queues(), "[three]")
 }
+
+func TestARoleThatTrustsAMissingRoleOfTheCDKsIsRefused(t *testing.T) {
+	const executionRole = "cdk-hnb659fds-cfn-exec-role-" + testkit.Account + "-us-east-1"
+	trusting := func(principal string) string {
+		return "AssumeRolePolicyDocument: {Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: " + principal + "}]}"
+	}
+	publisher := artifact{name: "Producer", environment: "aws://" + farAccount + "/eu-west-1", template: resources(declare("Publish", "AWS::IAM::Role",
+		trusting("{AWS: !Sub 'arn:${AWS::Partition}:iam::"+testkit.Account+":role/"+executionRole+"'}")))}
+	w := newWorld(t)
+	_, err := w.tryIn(t.Context(), w.assembly(publisher))
+	wantError[*risk.Error](t, err, "Producer: Publish: it trusts "+executionRole+": run `cdk bootstrap aws://123456789012/us-east-1`")
+	w.equal("changed", w.writesOutsideState(), "[]")
+
+	w.deploy(resources(declare("Made", "AWS::IAM::Role", "RoleName: "+executionRole+", "+trusting("{Service: cloudformation.amazonaws.com}"))))
+	w.deployAll(w.assembly(publisher))
+}

@@ -1,5 +1,4 @@
-// Package cdkbootstrap removes from a template the check that the CDK's bootstrap is in place.
-// It fails in an account that has none, and unfold needs none.
+// Package cdkbootstrap knows what a template assumes of the CDK's bootstrap, which unfold does not need.
 package cdkbootstrap
 
 import (
@@ -13,7 +12,7 @@ const (
 	rule      = "CheckBootstrapVersion"
 )
 
-// DropCheck removes the rule and, unless something else reads it, the parameter.
+// DropCheck removes the rule that fails in an account with no bootstrap and, unless something else reads it, its parameter.
 func DropCheck(root *template.Node) {
 	kind, _ := root.Get("Parameters", parameter, "Type").Scalar()
 	name, _ := root.Get("Parameters", parameter, "Default").Scalar()

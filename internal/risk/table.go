@@ -32,6 +32,10 @@ var (
 		Cause:  "a CDK pipeline would deploy its own stack through CloudFormation, and so make a second copy of it",
 		WayOut: "set selfMutation to false, or deploy this stack with the CDK CLI",
 	})
+	CDKRoleMissing = define("cdk-role-missing", Row{
+		Cause:  "a role trusts the CDK's execution role, which does not exist, and IAM refuses such a policy",
+		WayOut: "bootstrap that account and region for the CDK",
+	})
 	CfnInit = define("cfn-init", Row{
 		Cause:  "cfn-init reads its metadata from a CloudFormation stack, so the instance would start without its set-up",
 		WayOut: "move the set-up into user data",
