@@ -146,6 +146,13 @@ func splitList(text string) []string {
 	return members
 }
 
+// Check returns an error if a value breaks one of the parameter's constraints.
+func (p *Parameter) Check(value string) error {
+	var diags Diagnostics
+	p.check(value, &diags)
+	return diags.Err()
+}
+
 // check reports the first constraint that the given text breaks. No message holds the text.
 func (p *Parameter) check(given string, diags *Diagnostics) bool {
 	if redact.IsSealed(given) { // The run cannot see the value, which was checked when it was deployed.

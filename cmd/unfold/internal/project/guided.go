@@ -55,7 +55,7 @@ func (p *Project) Guide(ctx context.Context) (err error) {
 	return p.offerToSave(ctx, answers)
 }
 
-// askParameter notes a parameter's value for this run, and in toSave if it is no secret.
+// askParameter notes a parameter's value for this run, and in toSave if it is no secret. It refuses a value that the template forbids.
 func (p *Project) askParameter(ctx context.Context, parameter *template.Parameter, given, toSave map[string]string) error {
 	if parameter.NoEcho {
 		value, err := p.console.AskForSecret(ctx, "Parameter "+parameter.Name+" (not shown or saved; leave it empty to keep its value)")
@@ -66,7 +66,7 @@ func (p *Project) askParameter(ctx context.Context, parameter *template.Paramete
 			return usage.Errorf("%s gives %s another value, which the next deploy would put back: remove or change it there", p.Settings.File, parameter.Name)
 		}
 		p.answered[parameter.Name] = value
-		return nil
+		return parameter.Check(value)
 	}
 	usual, hasUsual := parameter.Given(given)
 	value, err := p.console.AskFor(ctx, "Parameter "+parameter.Name, usual)
@@ -77,7 +77,7 @@ func (p *Project) askParameter(ctx context.Context, parameter *template.Paramete
 	if saved, isSaved := p.Settings.Parameters[parameter.Name]; !isSaved || saved != value {
 		toSave[parameter.Name] = value
 	}
-	return nil
+	return parameter.Check(value)
 }
 
 func (p *Project) offerToSave(ctx context.Context, answers projectfile.Answers) error {
