@@ -2,9 +2,11 @@ package deployment_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/unfold/unfold/deployment"
+	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/internal/sandbox/fault"
 	"github.com/unfold/unfold/state"
 )
@@ -190,4 +192,26 @@ func TestRecoveryDoesNotDependOnTheTiersOfTheRunThatMakesIt(t *testing.T) {
 	w.breakLock()
 	w.deploy(text, viaCloudControl("AWS::Logs::LogGroup"))
 	w.equal("the log groups", len(w.account()), 1)
+}
+
+func TestAnImportTakesNothingFromALiveCloudFormationStack(t *testing.T) {
+	w := newWorld(t)
+	w.inCloudFormation(w.plain(resources(declare("Files", "AWS::S3::Bucket", "BucketName: theirs"))), nil)
+	importIt := func(options ...option) error {
+		return w.run(options, func(d *deployment.Deployer) error {
+			_, err := d.Import(t.Context(), deployment.Target{Name: "Other"}, state.ParseAddress("Files"), "AWS::S3::Bucket", "theirs")
+			return err
+		})
+	}
+	w.Calls.Reset()
+	wantError[*risk.Error](t, importIt(), "a CloudFormation stack has a resource with the physical ID theirs")
+	w.equal("its tags were written", slices.Contains(w.writes(), "s3:PutBucketTagging"), false)
+	w.inject(func(call fault.Call) fault.Fault {
+		if call.Operation == "DescribeStackResources" {
+			return fault.Error(403, "AccessDenied", "not for you")
+		}
+		return nil
+	})
+	wantError[*risk.Error](t, importIt(), "CloudFormation cannot be asked")
+	w.must(importIt(accept("second-owner")))
 }

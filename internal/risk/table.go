@@ -92,6 +92,10 @@ var (
 		Cause:  "CloudFormation cannot import a custom resource, so its handler gets a Create for what exists already. If it fails, the ejection stops half way",
 		WayOut: "take the resource out with DeletionPolicy Retain, or check that its handler can bear that",
 	})
+	SecondOwner = define("second-owner", Row{
+		Cause:  "CloudFormation may manage this resource too, and either tool could then undo the other's changes, or delete it",
+		WayOut: "adopt its stack, or first take it out of that stack with DeletionPolicy Retain",
+	})
 	SecretKept = define("secret-kept", Row{
 		Cause:  "a secret that was given a value elsewhere keeps it, so it may not get the one that the template now generates",
 		WayOut: "give the secret a new logical ID, or leave GenerateSecretString out",

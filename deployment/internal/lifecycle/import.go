@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"github.com/unfold/unfold/deployment/internal/provider"
 	"github.com/unfold/unfold/deployment/internal/provider/frozen"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/cfn"
+	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/state"
 	"github.com/unfold/unfold/template"
 )
@@ -48,6 +51,9 @@ func (s *LockedStack) Import(ctx context.Context, address state.Address, typeNam
 	res = c.WithResult(res, result)
 	retained, err := s.checkUnowned(ctx, res)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.checkNotCloudFormations(ctx, res); err != nil {
 		return nil, err
 	}
 
@@ -119,6 +125,29 @@ func (s *LockedStack) checkUnowned(ctx context.Context, res *state.Resource) (re
 		return own.Phase == state.Retained && own.IsSameThing(res)
 	}
 	return tokensOf(where(s.Record(), isSame)), nil
+}
+
+// checkNotCloudFormations refuses a resource that one of CloudFormation's stacks may have, unless that risk is accepted.
+func (s *LockedStack) checkNotCloudFormations(ctx context.Context, res *state.Resource) error {
+	if isUnreadable(res) || facts.Of(res.Type).KnownByTargets { // Their IDs are whatever the user says.
+		return nil
+	}
+	physicalID := cmp.Or(res.Ref, res.ID)
+	isHeld, err := cfn.New(s.env.Providers.Env.AWS).Holds(s.Calls(ctx), physicalID)
+	var doubt risk.Risk
+	switch {
+	case awsx.Denied(err):
+		doubt = risk.New(risk.SecondOwner, res.Address.String(), "CloudFormation cannot be asked: %s", awsx.Explain(err))
+	case isHeld:
+		doubt = risk.New(risk.SecondOwner, res.Address.String(), "a CloudFormation stack has a resource with the physical ID %s", physicalID)
+	default:
+		return err
+	}
+	if err := s.env.Accept.Check(doubt); err != nil {
+		return &failure.RefusedError{Err: err}
+	}
+	s.Accept([]risk.Risk{doubt})
+	return nil
 }
 
 // mark puts this stack's mark on a resource that Read has just returned, so that a stack that once retained it cannot take it back.
