@@ -3,8 +3,6 @@ package deployment
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -225,15 +223,8 @@ func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string
 		}
 		return s.env.publisher.WaitFor(ctx, values)
 	}
-	formerReads := outputsRead(s.env.place, slices.Collect(maps.Values(s.record().Frames))...)
-	reads := outputsRead(s.env.place, slices.Collect(maps.Values(s.record().Change.Frames))...)
-	guardReads := func() error {
-		if err := s.markLateReads(ctx); err != nil {
-			return err
-		}
-		return s.checkNewReads(s.locked.Calls(ctx), formerReads, reads)
-	}
-	err = parallel.All(guardExports, awaitAssets, guardReads)
+	newReads := s.newReads()
+	err = parallel.All(guardExports, awaitAssets, func() error { return s.guardReads(ctx, newReads) })
 	return lingering, err
 }
 

@@ -263,3 +263,20 @@ func TestThePrintedPolicyNamesAKeyAndAZone(t *testing.T) {
 		w.equal(zone, record(zone).allow(access{action: "route53:ChangeResourceRecordSets", resource: "arn:aws:route53:::hostedzone/Z1"}), true)
 	}
 }
+
+func TestALifetimePolicyServesTheReplacementOfAHost(t *testing.T) {
+	w, guard := newGuardedWorld(t)
+	network := func(block string) string {
+		return resources(
+			declare("Vpc", "AWS::EC2::VPC", "CidrBlock: "+block),
+			declare("Gateway", "AWS::EC2::InternetGateway", ""),
+			declare("Table", "AWS::EC2::RouteTable", "VpcId: !Ref Vpc"),
+			declare("Attached", "AWS::EC2::VPCGatewayAttachment", "VpcId: !Ref Vpc, InternetGatewayId: !Ref Gateway"),
+			"Out: {Type: AWS::EC2::Route, DependsOn: Attached, Properties: {RouteTableId: !Ref Table, DestinationCidrBlock: 0.0.0.0/0, GatewayId: !Ref Gateway}}")
+	}
+	w.deploy(network("10.0.0.0/16"))
+	guard.impose(w.permissions(w.plain(network("10.0.0.0/16")), true))
+	_, err := w.try(network("10.1.0.0/16"))
+	w.equal("denied", guard.impose(nil), "[]")
+	w.must(err)
+}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/unfold/unfold/analyzer"
-	"github.com/unfold/unfold/deployment/internal/account"
 	"github.com/unfold/unfold/deployment/internal/exports"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/parallel"
@@ -16,29 +15,6 @@ import (
 
 // A stack that reads an output by Fn::GetStackOutput keeps the value until it is deployed again.
 // This file keeps the resource which that value names from being deleted before then.
-
-// outputRead is a value that a stack was given, with the stack that gave it.
-type outputRead struct {
-	from Target
-	state.Lookup
-}
-
-// outputsRead returns what some frames of a stack in the place here have read.
-func outputsRead(here account.Place, frames ...*state.Frame) (reads []outputRead) {
-	for _, frame := range frames {
-		for _, lookup := range frame.Lookups {
-			if lookup.Kind == state.AskOutput {
-				reads = append(reads, readOf(here, lookup))
-			}
-		}
-	}
-	return reads
-}
-
-func readOf(here account.Place, lookup state.Lookup) outputRead {
-	there := here.Of(lookup.Question)
-	return outputRead{from: Target{Name: lookup.Stack, Account: there.Account, Region: there.Region}, Lookup: lookup}
-}
 
 func describeTarget(t Target) string { return fmt.Sprintf("%s (%s, %s)", t.Name, t.Account, t.Region) }
 
@@ -140,7 +116,7 @@ func (d *Deployer) risksTo(ctx context.Context, p producerPlan, readers []Target
 	return risk.Sorted(slices.Concat(risks...)), parallel.Distinct(errs...)
 }
 
-// recordsAtOnce bounds the reads of readers' records.
+// recordsAtOnce bounds the reads of other stacks' records.
 const recordsAtOnce = 64
 
 func (d *Deployer) outputsReadBy(ctx context.Context, reader Target) ([]outputRead, error) {
@@ -207,23 +183,4 @@ func (s *stackDeployment) awaitReaders(ctx context.Context, readers readersToSpa
 	}
 	s.locked.Accept(risks)
 	return nil
-}
-
-// checkNewReads makes sure that the values which the deploy has newly taken from stacks outside the run are still theirs.
-func (s *stackDeployment) checkNewReads(ctx context.Context, former, present []outputRead) error {
-	fresh := slices.DeleteFunc(present, func(read outputRead) bool { return s.run.has(read.from) || slices.Contains(former, read) })
-	if len(fresh) == 0 {
-		return nil
-	}
-	if err := s.locked.Sync(); err != nil {
-		return err
-	}
-	deployed := s.deployer.newAnswerer(s.env, s.report.Name).deployed
-	return parallel.Distinct(parallel.Limited(recordsAtOnce, fresh, func(read outputRead) error {
-		value, err := deployed.Read(ctx, read.Question)
-		if err == nil && value != read.Value {
-			return fmt.Errorf("the output %s of %s changed while %s was being deployed: deploy it again", read.Name, read.Stack, s.report.Name)
-		}
-		return err
-	})...)
 }

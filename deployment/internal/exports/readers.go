@@ -63,9 +63,9 @@ func DeletesOnceInOutputs(record *state.Record, plan *analyzer.Plan) bool {
 		if !deletesForGood(s) {
 			continue
 		}
-		// A destroy that failed has left its resources, and no outputs.
-		wasDestroyed := len(record.Frames) == 0 && s.Prior.Phase == state.Obsolete
-		if _, wasNamed := slices.BinarySearch(record.OnceInOutputs, s.Prior.Token); wasNamed || wasDestroyed {
+		// An earlier run may have left it for a reader's sake, or dropped the outputs in a destroy.
+		isLeftover := s.Prior.Phase == state.Obsolete
+		if _, wasNamed := slices.BinarySearch(record.OnceInOutputs, s.Prior.Token); wasNamed || isLeftover {
 			return true
 		}
 	}

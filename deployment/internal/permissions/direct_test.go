@@ -37,6 +37,9 @@ func TestEachDirectTypeStatesItsNeeds(t *testing.T) {
 		if len(actionsOf(row)) == 0 && typeName != cdkMetadata {
 			t.Errorf("%s states no needs", typeName)
 		}
+		if entry, _ := catalogue.Lookup(typeName); row.IDAttribute != "" && entry.Attributes[row.IDAttribute] == nil {
+			t.Errorf("%s has no attribute %s", typeName, row.IDAttribute)
+		}
 		for _, byProperty := range []map[string]string{row.On, row.With, row.UnscopedWith} {
 			for property := range byProperty {
 				if entry, _ := catalogue.Lookup(typeName); entry.Properties[property] == nil {

@@ -145,7 +145,9 @@ func (s *survey) hosts(step *analyzer.Step) (arns []string) {
 	on := directNeeds()[step.Type].On
 	for property, typeName := range on {
 		for _, properties := range propertiesOf(step) {
-			if len(on) == 1 && properties[property] == nil {
+			isNamedOtherwise := len(on) == 1 && properties[property] == nil
+			mayGetAnotherID := s.Lifetime && s.types[typeName] && directNeeds()[typeName].IDAttribute != ""
+			if isNamedOtherwise || mayGetAnotherID {
 				arns = append(arns, s.withName(typeName, "*")...)
 			}
 			eachText(properties[property], func(_, text string) { arns = append(arns, s.named(step.Address.Stack, text, typeName)...) })

@@ -43,15 +43,18 @@ type survey struct {
 	Stack
 	*Grants
 	steps map[state.Address]*analyzer.Step
+	// types holds those of the steps.
+	types map[string]bool
 	risks []risk.Risk
 }
 
 // Add allows what a stack's deploy and rollback need. It returns a risk for each part whose needs cannot be known.
 func (g *Grants) Add(ctx context.Context, stack Stack) ([]risk.Risk, error) {
-	s := &survey{Stack: stack, Grants: g, steps: map[state.Address]*analyzer.Step{}}
+	s := &survey{Stack: stack, Grants: g, steps: map[state.Address]*analyzer.Step{}, types: map[string]bool{}}
 	for step := range s.Plan.All() {
 		if !step.Removes() {
 			s.steps[step.Address] = step
+			s.types[step.Type] = true
 		}
 	}
 	s.allowState()
