@@ -124,15 +124,15 @@ func (m *marker) takeBack(ctx context.Context, present []outputRead) {
 
 // markAsReader leaves the marks for all that the stack has asked so far, and returns the risks of those that it may not leave.
 func (s *stackDeployment) markAsReader(ctx context.Context) ([]risk.Risk, error) {
-	var reads []outputRead
-	for _, loaded := range s.planned.planner.Loader.Loaded() {
-		for question := range loaded.Answers() {
-			if question.Kind == state.AskOutput {
-				reads = append(reads, readOf(s.env.place, state.Lookup{Question: question}))
-			}
-		}
+	return s.marker.leave(ctx, slices.Collect(maps.Values(s.producers.Values())), s.run.has)
+}
+
+// noteProducer keeps one question for each stack whose output is asked for.
+func (s *stackDeployment) noteProducer(q state.Question) {
+	if q.Kind == state.AskOutput {
+		read := readOf(s.env.place, state.Lookup{Question: q})
+		_, _ = s.producers.Get(read.from, func() (outputRead, error) { return read, nil })
 	}
-	return s.marker.leave(ctx, reads, s.run.has)
 }
 
 // markLateReads is for what a stack reads that was planned, or that learned whom to ask, after the run began.

@@ -39,8 +39,13 @@ func (s *stackDeployment) newLoader(record *state.Record, allowMissing bool) *lo
 	for _, frame := range record.AllFrames() {
 		answers.deployed.Recorded = append(answers.deployed.Recorded, frame.Lookups...)
 	}
+	outside := answers.outside(s.identityIn(record))
+	outside.Answer = func(ctx context.Context, q state.Question) (any, error) {
+		s.noteProducer(q)
+		return answers.answer(ctx, q)
+	}
 	return loader.New(loader.Options{
-		Outside: answers.outside(s.identityIn(record)), Secrets: s.secrets, AllowMissing: allowMissing,
+		Outside: outside, Secrets: s.secrets, AllowMissing: allowMissing,
 		Warn: func(warning template.Diagnostic) { s.warn(warning.Pos.String() + ": " + warning.Message) },
 	})
 }

@@ -42,6 +42,8 @@ type stackDeployment struct {
 	warned   memo.Map[string, struct{}]
 	peer     *peer
 	run      *peerSet
+	// producers holds the stacks whose outputs it has asked for so far.
+	producers memo.Map[Target, outputRead]
 
 	// connect sets these.
 	env    *environment
