@@ -123,6 +123,9 @@ type Stack struct {
 // Target names a stack. An empty account or region is the caller's own.
 type Target struct{ Name, Account, Region string }
 
+// WithPlace names a stack whose account and region are known.
+func (t Target) WithPlace() string { return t.Name + " (" + t.Account + ", " + t.Region + ")" }
+
 // Outcome is how the work on a stack ended.
 type Outcome string
 

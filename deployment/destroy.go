@@ -76,18 +76,17 @@ func (r *stackRemoval) failOn(err error) error {
 	return err
 }
 
+func (all removals) has(t Target) bool {
+	return slices.ContainsFunc(all, func(r *stackRemoval) bool { return r.report.Target == t })
+}
+
 // goes returns a test of whether a stack of an environment is being destroyed.
 func (all removals) goes(env *environment) func(stack string) bool {
-	return func(stack string) bool {
-		return slices.ContainsFunc(all, func(r *stackRemoval) bool { return r.env == env && r.report.Name == stack })
-	}
+	return func(stack string) bool { return all.has(env.target(stack)) }
 }
 
 func (all removals) asProducer(r *stackRemoval) producerPlan {
-	isInRun := func(t Target) bool {
-		return slices.ContainsFunc(all, func(other *stackRemoval) bool { return other.report.Target == t })
-	}
-	return producerPlan{env: r.env, name: r.report.Name, plan: r.report.Plan, follows: isInRun}
+	return producerPlan{env: r.env, name: r.report.Name, plan: r.report.Plan, follows: all.has}
 }
 
 func (d *Deployer) destroy(ctx context.Context, targets []Target, mode readMode) ([]*Report, error) {

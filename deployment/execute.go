@@ -167,7 +167,7 @@ func (s *stackDeployment) apply(ctx context.Context, approval *state.Approval, e
 		commit.Digest = approval.Digest
 	}
 	commit.DependsOn = s.dependsOn()
-	commit.OnceInOutputs = exports.OnceInOutputs(s.record(), s.planned.planner.Links.Outputs()[state.Root])
+	commit.OnceInOutputs = exports.OnceInOutputs(s.record(), s.planned.planner.Links.OutputsOf(state.Root))
 	readers := s.readersToSpare(walked.Replaced())
 	commit.StillRead = readers.exist()
 	done = s.clock.Stage("commit")
@@ -218,7 +218,7 @@ func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string
 	}
 	awaitAssets := func() error {
 		var values []any
-		for _, out := range links.Outputs()[state.Root] {
+		for _, out := range links.OutputsOf(state.Root) {
 			values = append(values, out.Value)
 		}
 		return s.env.publisher.WaitFor(ctx, values)

@@ -91,10 +91,10 @@ func (m *marker) attempt(ctx context.Context, read outputRead, isInRun bool) (ma
 	}
 	err = marks.Add(ctx, m.reader())
 	if awsx.Denied(err) {
-		denied := risk.New(risk.UnguardedOutput, "", "it reads %s, and may not write %s", describeTarget(read.from), marks.Location(m.reader()))
+		denied := risk.New(risk.UnguardedOutput, "", "it reads %s, and may not write %s", read.from.WithPlace(), marks.Location(m.reader()))
 		return markAttempt{denied: []risk.Risk{denied}}, nil
 	} else if err != nil {
-		return markAttempt{}, fmt.Errorf("telling %s that %s reads its outputs: %w", describeTarget(read.from), m.name, err)
+		return markAttempt{}, fmt.Errorf("telling %s that %s reads its outputs: %w", read.from.WithPlace(), m.name, err)
 	}
 	return markAttempt{written: []outputRead{read}}, nil
 }

@@ -206,12 +206,7 @@ func TestAnImportTakesNothingFromALiveCloudFormationStack(t *testing.T) {
 	w.Calls.Reset()
 	wantError[*risk.Error](t, importIt(), "a CloudFormation stack has a resource with the physical ID theirs")
 	w.equal("its tags were written", slices.Contains(w.writes(), "s3:PutBucketTagging"), false)
-	w.inject(func(call fault.Call) fault.Fault {
-		if call.Operation == "DescribeStackResources" {
-			return fault.Error(403, "AccessDenied", "not for you")
-		}
-		return nil
-	})
+	w.deny("DescribeStackResources")
 	wantError[*risk.Error](t, importIt(), "CloudFormation cannot be asked")
 	w.must(importIt(accept("second-owner")))
 }

@@ -189,7 +189,7 @@ func (s *stackDeployment) result() stageResult {
 	plan := s.planned.plan
 	links := s.planned.planner.Links
 	result := stageResult{succeeded: true, changes: !plan.Empty(), deferred: plan.Deferred != "",
-		outputs: links.Outputs()[state.Root], exports: links.Exports(), imports: links.Imports()}
+		outputs: links.OutputsOf(state.Root), exports: links.Exports(), imports: links.Imports()}
 	if slices.ContainsFunc(plan.Tree(), func(p *analyzer.Plan) bool { return p.Deferred != "" }) {
 		result.imports = append(result.imports, s.mentioned.imports...)
 	}

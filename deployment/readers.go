@@ -16,8 +16,6 @@ import (
 // A stack that reads an output by Fn::GetStackOutput keeps the value until it is deployed again.
 // This file keeps the resource which that value names from being deleted before then.
 
-func describeTarget(t Target) string { return fmt.Sprintf("%s (%s, %s)", t.Name, t.Account, t.Region) }
-
 // stranded returns, by output, the resources that a stack's plan deletes and that some reads name.
 func stranded(reads []outputRead, producer Target, plan *analyzer.Plan) map[string]state.Address {
 	values := map[string][]string{}
@@ -99,7 +97,7 @@ func (p producerPlan) readers(ctx context.Context, marked func() ([]exports.Read
 // risksTo reads each reader's record. inView holds, by output, the resources for whose near readers [exports.View] has given a risk.
 func (d *Deployer) risksTo(ctx context.Context, p producerPlan, readers []Target, inView map[string]state.Address) ([]risk.Risk, error) {
 	risks, errs := parallel.Map(recordsAtOnce, readers, func(reader Target) (risks []risk.Risk, err error) {
-		who := describeTarget(reader)
+		who := reader.WithPlace()
 		reads, err := d.outputsReadBy(ctx, reader)
 		if awsx.Denied(err) || hasNoRole(err) {
 			return []risk.Risk{risk.New(risk.OutputInUse, "", "%s reads this stack's outputs, and its state cannot be read to learn which; "+
@@ -154,7 +152,7 @@ func (r readersToSpare) exist() bool { return len(r.inRun) > 0 || r.mayBeOthers 
 
 // readersToSpare must be called before the commit. replaced holds the steps that turned out to be replacements.
 func (s *stackDeployment) readersToSpare(replaced []*analyzer.Step) readersToSpare {
-	done := &analyzer.Plan{Steps: slices.Concat(s.planned.plan.Steps, replaced), Outputs: s.planned.planner.Links.Outputs()[state.Root]}
+	done := &analyzer.Plan{Steps: slices.Concat(s.planned.plan.Steps, replaced), Outputs: s.planned.planner.Links.OutputsOf(state.Root)}
 	inRun := slices.DeleteFunc(slices.Clone(s.run.all), func(other *peer) bool {
 		return other == s.peer || len(other.formerReads) == 0 || len(stranded(other.formerReads, s.report.Target, done)) == 0
 	})

@@ -36,14 +36,13 @@ func (w *world) has(typeName, name string) bool {
 	return slices.ContainsFunc(w.Inventory(), func(item sandbox.Item) bool { return item.Type == typeName && item.Name == name })
 }
 
-// whilePrompting runs something while a run waits for its answer, which is yes.
+// whilePrompting runs something between a deploy's plan and its first change.
 func whilePrompting(do func()) option {
 	return func(o *deployment.Options) {
 		o.Planned = func(context.Context, []*deployment.Report) error {
 			do()
 			return nil
 		}
-		o.Confirm = func(context.Context, []*deployment.Report) error { return nil }
 	}
 }
 

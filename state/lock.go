@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/parallel"
 )
 
 const (
@@ -77,8 +78,7 @@ type Lock struct {
 	lost      context.Context
 	lose      context.CancelCauseFunc
 
-	// writing is full during a write of the lock object. A mutex would stop the clock of a simulation that waits for it.
-	writing chan struct{}
+	writing parallel.Mutex // held across a write of the lock object
 	holder  Holder
 	etag    ETag
 	// sent is when the write under way was first tried. Any try may be the one that landed, and began the lease.
@@ -91,7 +91,7 @@ type Lock struct {
 // Lock takes a stack's lock. An attempt under way runs to its end even when
 // ctx ends, so that no lock is left that nobody knows of.
 func (s Stacks) Lock(ctx context.Context, name string, opts LockOptions) (*Lock, error) {
-	l := &Lock{stacks: s, name: name, principal: opts.Principal, now: time.Now, holder: me(opts.Operation), writing: make(chan struct{}, 1)}
+	l := &Lock{stacks: s, name: name, principal: opts.Principal, now: time.Now, holder: me(opts.Operation)}
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.alive = announceAlive(l.holder.Nonce)
 	deadline := time.Now().Add(opts.Wait)
@@ -198,8 +198,8 @@ func (l *Lock) keep() {
 }
 
 func (l *Lock) renew() {
-	l.writing <- struct{}{}
-	defer func() { <-l.writing }()
+	l.writing.Lock()
+	defer l.writing.Unlock()
 	if l.Check() != nil {
 		return
 	}
@@ -229,8 +229,8 @@ func (l *Lock) Context() context.Context { return l.lost }
 // Release gives the lock up. It never removes a successor's.
 func (l *Lock) Release(ctx context.Context) error {
 	l.lose(ErrLockLost)
-	l.writing <- struct{}{}
-	defer func() { <-l.writing }()
+	l.writing.Lock()
+	defer l.writing.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	err := l.stacks.Store.Delete(ctx, l.key(), l.etag)

@@ -83,7 +83,7 @@ func placesOfMoves(moves []deployment.MovedResource) string {
 	var places []string
 	for _, m := range moves {
 		for _, stack := range []string{m.From.Stack, m.To.Stack} {
-			places = append(places, view.PlaceOf(deployment.Target{Name: stack, Account: m.Account, Region: m.Region}))
+			places = append(places, deployment.Target{Name: stack, Account: m.Account, Region: m.Region}.WithPlace())
 		}
 	}
 	slices.Sort(places)

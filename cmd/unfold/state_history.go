@@ -175,7 +175,7 @@ func restore(ctx context.Context, out *view.Console, d *deployment.Deployer, tar
 	if err != nil {
 		return err
 	}
-	what := fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later updates", view.PlaceOf(where), version)
+	what := fmt.Sprintf("this replaces the state of %s with version %s, which knows nothing of later updates", where.WithPlace(), version)
 	if err := out.Confirm(ctx, what, nil); err != nil {
 		return err
 	}

@@ -35,12 +35,12 @@ func runStateUnlock(ctx context.Context, p *project.Project, out *view.Console, 
 	where := deployment.Target{Name: target.Name, Account: stacks.Account, Region: stacks.Region}
 	holder, remove, err := stacks.Holder(ctx, target.Name)
 	if errors.Is(err, state.ErrNotFound) {
-		out.Result("unlocked", false, func() { out.Out.Printf("%s is not locked\n", view.PlaceOf(where)) })
+		out.Result("unlocked", false, func() { out.Out.Printf("%s is not locked\n", where.WithPlace()) })
 		return nil
 	}
 	if err == nil {
 		out.Announce(where)
-		err = out.Confirm(ctx, fmt.Sprintf("this removes from %s the lock of %s, which is unsafe if that run is still at work", view.PlaceOf(where), holder), nil)
+		err = out.Confirm(ctx, fmt.Sprintf("this removes from %s the lock of %s, which is unsafe if that run is still at work", where.WithPlace(), holder), nil)
 	}
 	if err == nil {
 		err = remove(ctx)
@@ -76,7 +76,7 @@ func runStateOrphan(ctx context.Context, p *project.Project, out *view.Console, 
 		addresses = append(addresses, state.ParseAddress(text))
 	}
 	forgotten, err := d.Orphan(ctx, target, addresses, func(list []*state.Resource) error {
-		return out.Confirm(ctx, "this forgets "+strings.Join(args[1:], ", ")+" of "+view.PlaceOf(where)+", which unfold will then never delete", func() {
+		return out.Confirm(ctx, "this forgets "+strings.Join(args[1:], ", ")+" of "+where.WithPlace()+", which unfold will then never delete", func() {
 			for _, res := range list {
 				out.Log.Printf("%s (%s, %s): %s\n", res.Address, res.Type, res.Phase, out.Secrets.Text(res.ID))
 			}

@@ -12,8 +12,8 @@ const (
 	longWait = 5 * time.Second
 	// roundTrip is about how long a call takes.
 	roundTrip = 25 * time.Millisecond
-	// longestInterval leaves room for the poll itself within the 2 s by which a wait may outlast its work.
-	longestInterval = 1900 * time.Millisecond
+	// LongestInterval leaves room for the poll itself within the 2 s by which a wait may outlast its work.
+	LongestInterval = 1900 * time.Millisecond
 	// longestHint bounds [Pace.NotBefore], which is a time by AWS's clock and not by ours.
 	longestHint = time.Minute
 	// longestBackoff is where the pauses of [Tries] stop growing.
@@ -37,11 +37,11 @@ type Pace struct {
 // interval is the time from one poll's start to the next. It keeps a wait from overshooting by more
 // than a tenth of its own time or of the usual one, and ever by more than 2 s, unless the service asks for that.
 func (p Pace) interval(waited, took time.Duration) time.Duration {
-	next := min(max(cmp.Or(p.Min, roundTrip), max(waited, p.Usual)/10), cmp.Or(p.Max, longestInterval))
+	next := min(max(cmp.Or(p.Min, roundTrip), max(waited, p.Usual)/10), cmp.Or(p.Max, LongestInterval))
 	if waited == 0 {
 		next = p.First
 	}
-	next = min(next, longestInterval)
+	next = min(next, LongestInterval)
 	if p.NotBefore != nil && p.NotBefore() != nil {
 		next = max(next, min(time.Until(*p.NotBefore())+took, longestHint))
 	}
@@ -82,7 +82,7 @@ func Tries(most int, first time.Duration, mayPass func(error) bool) Backoff {
 // Patience tries again for as long as limit allows each error, which is zero for one that will not pass.
 func Patience(limit func(error) time.Duration) Backoff {
 	return func(err error, _ int, slept time.Duration) (time.Duration, bool) {
-		return min(max(250*time.Millisecond, slept/5), longestInterval), slept < limit(err)
+		return min(max(250*time.Millisecond, slept/5), LongestInterval), slept < limit(err)
 	}
 }
 

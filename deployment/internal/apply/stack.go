@@ -97,8 +97,8 @@ func newStackWalk(t *tree, stack *loader.Stack, plan *analyzer.Plan, tokens life
 }
 
 func (w *stackWalk) sourceOf(s *analyzer.Step) string {
-	if path, ok := w.stack.Scope.Resource(s.Address.LogicalID).Metadata.Get("aws:cdk:path").Scalar(); ok {
-		return path
+	if s.ConstructPath != "" {
+		return s.ConstructPath
 	}
 	if path := w.tree.opts.ConstructPaths[s.Address.LogicalID]; path != "" && s.Address.Stack == state.Root {
 		return path

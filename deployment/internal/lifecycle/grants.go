@@ -7,6 +7,7 @@ import (
 
 	"github.com/unfold/unfold/deployment/internal/facts"
 	"github.com/unfold/unfold/deployment/internal/provider"
+	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
 )
 
@@ -95,9 +96,6 @@ func (g *freshGrants) tell(r *provider.Request, res *state.Resource, holdBack bo
 
 func isFresh(grant, at time.Time) bool { return !grant.IsZero() && at.Sub(grant) < facts.GrantPatience }
 
-// longestGrantPause lets a call through within 2 s of its grant being seen.
-const longestGrantPause = 1900 * time.Millisecond
-
 // retry repeats a call for as long as its refusal may be due to a grant that has yet to spread. With no fresh grant behind it, it fails at once.
 func (g *freshGrants) retry(ctx context.Context, r *provider.Request, res *state.Resource, call func() error) error {
 	var began time.Time
@@ -107,7 +105,7 @@ func (g *freshGrants) retry(ctx context.Context, r *provider.Request, res *state
 		if again && tries == 1 {
 			r.Waiting("a new role or policy to be seen")
 		}
-		return min(max(500*time.Millisecond, slept/10), longestGrantPause), again
+		return min(max(500*time.Millisecond, slept/10), awsx.LongestInterval), again
 	}
 	_ = r.AWS.Retry(ctx, backoff, func() error { // An interruption leaves the refusal standing.
 		began = time.Now()

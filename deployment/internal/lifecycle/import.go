@@ -143,8 +143,8 @@ func (s *LockedStack) checkNotCloudFormations(ctx context.Context, res *state.Re
 	default:
 		return err
 	}
-	if err := s.env.Accept.Check(doubt); err != nil {
-		return &failure.RefusedError{Err: err}
+	if err := s.env.checkRisk(doubt); err != nil {
+		return err
 	}
 	s.Accept([]risk.Risk{doubt})
 	return nil

@@ -47,8 +47,8 @@ func (l *Lock) checkRestorable(ctx context.Context, restored, current *state.Rec
 	switch {
 	case awsx.Denied(err):
 		doubt := risk.New(risk.UncheckedName, "", "the stack may have been ejected: %s", awsx.Explain(err))
-		if err := l.env.Accept.Check(doubt); err != nil {
-			return &failure.RefusedError{Err: err}
+		if err := l.env.checkRisk(doubt); err != nil {
+			return err
 		}
 	case err != nil:
 		return err

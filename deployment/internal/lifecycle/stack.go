@@ -43,10 +43,18 @@ func (e Environment) recordsBesides(ctx context.Context, name string) (records [
 		return records, nil, err
 	}
 	doubt := risk.New(risk.UnreadableState, "", "%s", err)
-	if err := e.Accept.Check(doubt); err != nil {
-		return nil, nil, &failure.RefusedError{Err: err}
+	if err := e.checkRisk(doubt); err != nil {
+		return nil, nil, err
 	}
 	return records, []risk.Risk{doubt}, nil
+}
+
+// checkRisk refuses a risk that the user has not accepted.
+func (e Environment) checkRisk(r risk.Risk) error {
+	if err := e.Accept.Check(r); err != nil {
+		return &failure.RefusedError{Err: err}
+	}
+	return nil
 }
 
 // Lock is a stack's lock, before its state has been read.

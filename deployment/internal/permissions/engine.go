@@ -19,6 +19,7 @@ import (
 	"github.com/unfold/unfold/synthesis/macro"
 	"github.com/unfold/unfold/template"
 	"github.com/unfold/unfold/template/catalogue"
+	"github.com/unfold/unfold/template/expand"
 )
 
 // This file holds what unfold itself calls, whatever the resources are.
@@ -106,22 +107,20 @@ func (s *survey) usesCredentialOf(typeName string) bool {
 }
 
 func (s *survey) allowMacros(source *synthesis.Prepared) {
-	transforms := transformsIn(source.Root)
-	if len(transforms) == 0 {
+	macros, _ := expand.Macros(source.Root) // Loading has refused a malformed one.
+	if len(macros) == 0 {
 		return
 	}
 	s.allow("cloudformation:CreateChangeSet DescribeChangeSet GetTemplate DescribeStacks DeleteStack", s.arn("cloudformation:stack/"+macro.StackPrefix+"*"))
 	s.allow("s3:ListBucketVersions", s.arn("s3:"+s.StateBucket))
 	s.allow("s3:GetObject GetObjectVersion PutObject DeleteObject DeleteObjectVersion", s.arn("s3:"+s.StateBucket+"/macro-*"))
-	for _, call := range transforms {
-		name := cmp.Or(call.Get("Name"), call).Text
-		builtIn, isAWS := strings.CutPrefix(name, "AWS::")
-		if !isAWS {
-			s.risks = append(s.risks, risk.New(risk.UnknownPermissions, "", "the macro %s needs lambda:InvokeFunction on its function, whose name unfold cannot read", name))
+	for _, m := range macros {
+		if m.IsCustom() {
+			s.risks = append(s.risks, risk.New(risk.UnknownPermissions, "", "the macro %s needs lambda:InvokeFunction on its function, whose name unfold cannot read", m.Name))
 			continue
 		}
-		s.allow("cloudformation:CreateChangeSet", "arn:"+s.Partition+":cloudformation:"+s.Region+":aws:transform/"+builtIn)
-		if location := call.Get("Parameters", "Location"); builtIn == "Include" && location != nil {
+		s.allow("cloudformation:CreateChangeSet", "arn:"+s.Partition+":cloudformation:"+s.Region+":aws:transform/"+strings.TrimPrefix(m.Name, "AWS::"))
+		if location := m.Parameters.Get("Location"); m.Name == expand.Include && location != nil {
 			s.allow("s3:GetObject", s.objectAt(location.Text))
 		}
 	}
@@ -131,23 +130,6 @@ func (s *survey) allowMacros(source *synthesis.Prepared) {
 		}
 		return true
 	})
-}
-
-// transformsIn returns each macro that a template names: as a name, or as a map with Name and Parameters.
-func transformsIn(root *template.Node) (calls []*template.Node) {
-	add := func(n *template.Node) {
-		if n.Is(template.List) {
-			calls = append(calls, n.Items...)
-		} else if n != nil {
-			calls = append(calls, n)
-		}
-	}
-	add(root.Get("Transform"))
-	root.Walk(func(n *template.Node) bool {
-		add(n.Get("Fn::Transform"))
-		return true
-	})
-	return calls
 }
 
 // objectAt names the object at a URL of S3, or every object if the URL does not say which.

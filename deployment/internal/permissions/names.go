@@ -112,17 +112,23 @@ func (s *survey) nameOf(step *analyzer.Step, properties map[string]any) string {
 	return name
 }
 
+// referredTo returns the step of a stack to which a text is one Ref or one Fn::GetAtt, or nil.
+func (s *survey) referredTo(at state.Path, text string) *analyzer.Step {
+	match := reference().FindStringSubmatch(text)
+	if match == nil {
+		return nil
+	}
+	return s.steps[state.Address{Stack: at, LogicalID: match[1]}]
+}
+
 // named returns the ARNs of the resource of a type that a text names: by its ARN, its name or its URL, or as a reference to a step.
 func (s *survey) named(at state.Path, text, typeName string) []string {
-	if match := reference().FindStringSubmatch(text); match != nil {
-		step := s.steps[state.Address{Stack: at, LogicalID: match[1]}]
-		switch {
-		case step == nil:
-		case step.Type == typeName:
-			return s.own(step)
-		case typeName == function && (step.Type == alias || step.Type == version):
-			return s.hosts(step)
-		}
+	switch step := s.referredTo(at, text); {
+	case step == nil:
+	case step.Type == typeName:
+		return s.own(step)
+	case typeName == function && (step.Type == alias || step.Type == version):
+		return s.hosts(step)
 	}
 	text = wildcard(text)
 	switch {

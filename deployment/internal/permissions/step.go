@@ -15,7 +15,6 @@ import (
 	"github.com/unfold/unfold/deployment/internal/schema"
 	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/internal/value"
-	"github.com/unfold/unfold/state"
 )
 
 // workOf returns what a step and its rollback may do to a resource. Whatever is made may have to be deleted again.
@@ -225,11 +224,7 @@ func namesRole(key string) bool {
 }
 
 func (s *survey) refersToRole(from *analyzer.Step, text string) bool {
-	match := reference().FindStringSubmatch(text)
-	if match == nil {
-		return false
-	}
-	step := s.steps[state.Address{Stack: from.Address.Stack, LogicalID: match[1]}]
+	step := s.referredTo(from.Address.Stack, text)
 	return step != nil && step.Type == role
 }
 
@@ -256,10 +251,8 @@ func (s *survey) serviceOf(from *analyzer.Step, token string) string {
 	if parsed, err := arn.Parse(token); err == nil {
 		return parsed.Service
 	}
-	if match := reference().FindStringSubmatch(token); match != nil {
-		if step := s.steps[state.Address{Stack: from.Address.Stack, LogicalID: match[1]}]; step != nil {
-			return map[string]string{function: "lambda", topic: "sns"}[step.Type]
-		}
+	if step := s.referredTo(from.Address.Stack, token); step != nil {
+		return map[string]string{function: "lambda", topic: "sns"}[step.Type]
 	}
 	return ""
 }

@@ -26,6 +26,7 @@ func passedOverWithValue(advice string) otherFlag {
 const (
 	ownStores    = "assets go to unfold's own bucket and repository, which it makes on first use"
 	noChangeSets = "unfold makes no change set; use --dry-run to see the plan, and --plan-digest to apply that plan"
+	oneBoundary  = "use --permissions-boundary, which bounds both roles"
 	noTelemetry  = "unfold shows no notices and sends no telemetry"
 	ownBuilds    = "builds run on this machine, side by side, and are cached"
 	noWaits      = "use --no-wait, which ends once every write is accepted"
@@ -215,10 +216,10 @@ var otherToolsFlags = map[string]otherFlag{
 
 	// Those of `cdk bootstrap`.
 	"untrust":                      refused("run bootstrap again with only those that are to be trusted"),
-	"cpb":                          refused("use --permissions-boundary, which bounds both roles"),
-	"example-permissions-boundary": refused("use --permissions-boundary, which bounds both roles"),
-	"epb":                          refused("use --permissions-boundary, which bounds both roles"),
-	"apply-permissions-boundary-to-all-roles": refused("use --permissions-boundary, which bounds both roles"),
+	"cpb":                          refused(oneBoundary),
+	"example-permissions-boundary": refused(oneBoundary),
+	"epb":                          refused(oneBoundary),
+	"apply-permissions-boundary-to-all-roles": refused(oneBoundary),
 	"deny-external-id":                        refused("edit what --show-template prints"),
 	"b":                                       refused("the asset bucket's name is fixed; use --state-bucket to name the other"),
 	"toolkit-bucket-name":                     refused("the asset bucket's name is fixed; use --state-bucket to name the other"),
@@ -226,7 +227,7 @@ var otherToolsFlags = map[string]otherFlag{
 	"public-access-block-configuration":       refused("unfold's buckets always block public access, so leave it out"),
 	"trust-for-lookup":                        refused("edit what --show-template prints, so that only unfold-plan trusts that account"),
 	"cloudformation-execution-policies":       refused("use --execution-policy"),
-	"custom-permissions-boundary":             refused("use --permissions-boundary, which bounds both roles"),
+	"custom-permissions-boundary":             refused(oneBoundary),
 	"qualifier":                               refused("unfold's stores serve every qualifier, so leave it out"),
 	"bootstrap-bucket-name":                   refused("the asset bucket's name is fixed; use --state-bucket to name the other"),
 	"bootstrap-kms-key-id":                    refused("change the default encryption of the buckets after they are made"),

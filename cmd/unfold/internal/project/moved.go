@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/cmd/unfold/internal/usage"
-	"github.com/unfold/unfold/cmd/unfold/internal/view"
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/internal/projectfile"
@@ -66,7 +65,7 @@ func (p *Project) refuseIfMoved(ctx context.Context, session *awsx.Session) erro
 	}
 	return usage.Errorf("this could mean two stacks: %s, which %s names, or the deployed %s, which the template means by itself\n"+
 		"for the first, pass --config-env %s; for the second, pass --no-config",
-		view.PlaceOf(now), p.Settings.File, view.PlaceOf(before), projectfile.DefaultEnvironment)
+		now.WithPlace(), p.Settings.File, before.WithPlace(), projectfile.DefaultEnvironment)
 }
 
 // sessionWithout returns the session that the run would have with only the region and the profile of some options.

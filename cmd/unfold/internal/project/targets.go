@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/unfold/unfold/cmd/unfold/internal/usage"
-	"github.com/unfold/unfold/cmd/unfold/internal/view"
 	"github.com/unfold/unfold/deployment"
 	"github.com/unfold/unfold/internal/awsx"
 	"github.com/unfold/unfold/state"
@@ -223,7 +222,7 @@ func (p *Project) resolveBesideApp(ctx context.Context, d *deployment.Deployer, 
 		return fromApp, err
 	}
 	return nil, usage.Errorf("%s could mean two stacks: the app's %s, which deploy would act on, or the recorded %s\n"+
-		"for the first, pass the app's --context or --app; for the second, pass --stack-name %[1]s", name, view.PlaceOf(meant), view.PlaceOf(recorded))
+		"for the first, pass the app's --context or --app; for the second, pass --stack-name %[1]s", name, meant.WithPlace(), recorded.WithPlace())
 }
 
 // goOnWithoutApp warns that the app gives no reading of names. A run that was interrupted, or that

@@ -76,7 +76,7 @@ func (s Screen) Handovers(stacks []Handover) {
 		if len(stack.Resources)+len(stack.Warnings) == 0 {
 			continue
 		}
-		s.Printf("%stack\n", PlaceOf(deployment.Target{Name: stack.Name, Account: stack.Account, Region: stack.Region}))
+		s.Printf("%stack\n", deployment.Target{Name: stack.Name, Account: stack.Account, Region: stack.Region}.WithPlace())
 		var rows [][]string
 		for _, r := range stack.Resources {
 			rows = append(rows, []string{r.Address.String(), r.Type, r.PhysicalID, r.Fate})
@@ -100,7 +100,7 @@ func (d *Describer) ConfirmHandover(action string) func(context.Context, []*depl
 		var places []string
 		for _, r := range reports {
 			if r.Outcome == deployment.Planned {
-				places = append(places, PlaceOf(r.Target))
+				places = append(places, r.WithPlace())
 			}
 		}
 		d.Console.Live.Pause(func() { d.Console.Log.Handovers(d.Handovers(ctx, reports)) })

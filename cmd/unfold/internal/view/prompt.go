@@ -113,17 +113,12 @@ func (c *Console) AskConsent(ctx context.Context, what, advice string, show func
 	return err
 }
 
-// PlaceOf names a stack whose account and region are known.
-func PlaceOf(t deployment.Target) string {
-	return fmt.Sprintf("%s (%s, %s)", t.Name, t.Account, t.Region)
-}
-
 // PlacesOf names the stacks that a run is about to change, for its prompt.
 func PlacesOf(reports []*deployment.Report) string {
 	var places []string
 	for _, r := range reports {
 		if r.Outcome == deployment.Planned {
-			places = append(places, PlaceOf(r.Target))
+			places = append(places, r.WithPlace())
 		}
 	}
 	return strings.Join(places, ", ")
