@@ -167,8 +167,9 @@ func (s *stackDeployment) apply(ctx context.Context, approval *state.Approval, e
 		commit.Digest = approval.Digest
 	}
 	commit.DependsOn = s.dependsOn()
-	commit.OnceInOutputs = exports.OnceInOutputs(s.record(), s.planned.planner.Links.OutputsOf(state.Root))
-	readers := s.readersToSpare(walked.Replaced())
+	uncommitted := s.record()
+	commit.OnceInOutputs = exports.OnceInOutputs(uncommitted, s.planned.planner.Links.OutputsOf(state.Root))
+	readers := s.readersToSpare(uncommitted, walked.Replaced())
 	commit.StillRead = readers.exist()
 	done = s.clock.Stage("commit")
 	needsCleanUp, err := s.locked.Commit(commit)
@@ -212,8 +213,9 @@ func (s *stackDeployment) listUnready() {
 // finalChecks guards the exports and the outputs that it reads, and waits for the assets that only the outputs name.
 func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string]string, err error) {
 	links := s.planned.planner.Links
+	record := s.record()
 	guardExports := func() (err error) {
-		lingering, err = s.exportGuard().CheckBeforeCommit(s.locked.Calls(ctx), s.record(), links.Outputs(), s.locked.Withdraw)
+		lingering, err = s.exportGuard().CheckBeforeCommit(s.locked.Calls(ctx), record, links.Outputs(), s.locked.Withdraw)
 		return err
 	}
 	awaitAssets := func() error {
@@ -223,8 +225,7 @@ func (s *stackDeployment) finalChecks(ctx context.Context) (lingering map[string
 		}
 		return s.env.publisher.WaitFor(ctx, values)
 	}
-	newReads := s.newReads()
-	err = parallel.All(guardExports, awaitAssets, func() error { return s.guardReads(ctx, newReads) })
+	err = parallel.All(guardExports, awaitAssets, func() error { return s.guardReads(ctx, s.newReads(record)) })
 	return lingering, err
 }
 

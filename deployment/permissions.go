@@ -11,6 +11,7 @@ import (
 
 	"github.com/unfold/unfold/deployment/internal/permissions"
 	"github.com/unfold/unfold/internal/awsx"
+	"github.com/unfold/unfold/internal/memo"
 	"github.com/unfold/unfold/internal/redact"
 	"github.com/unfold/unfold/internal/risk"
 	"github.com/unfold/unfold/state"
@@ -29,11 +30,13 @@ func (d *Deployer) Permissions(ctx context.Context, stacks []Stack, lifetime boo
 		return nil, err
 	}
 	grants := map[string]*permissions.Grants{}
+	var lacking memo.Map[*environment, permissions.Stores]
 	var risks []risk.Risk
 	for _, s := range run.stacks {
+		lacks, _ := lacking.Get(s.env, func() (permissions.Stores, error) { return s.env.lackingStores(ctx), nil })
 		account := s.env.place.Account
 		grants[account] = cmp.Or(grants[account], &permissions.Grants{})
-		unknown, err := grants[account].Add(ctx, s.forPermissions(ctx, lifetime))
+		unknown, err := grants[account].Add(ctx, s.forPermissions(ctx, lacks, lifetime))
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +52,7 @@ func (d *Deployer) Permissions(ctx context.Context, stacks []Stack, lifetime boo
 	return policies, nil
 }
 
-func (s *stackDeployment) forPermissions(ctx context.Context, lifetime bool) permissions.Stack {
+func (s *stackDeployment) forPermissions(ctx context.Context, lacks permissions.Stores, lifetime bool) permissions.Stack {
 	opts := s.deployer.opts
 	var types []string
 	for step := range s.report.Plan.All() {
@@ -68,7 +71,7 @@ func (s *stackDeployment) forPermissions(ctx context.Context, lifetime bool) per
 		StateBucketOf: func(account, region string) string {
 			return cmp.Or(opts.StateBucket, state.DefaultBucket(account, region))
 		},
-		Lacks:       s.env.lackingStores(ctx),
+		Lacks:       lacks,
 		HoldsSecret: func(text string) bool { return redact.IsSealed(text) || opts.Secrets.Text(text) != text },
 		Lifetime:    lifetime,
 	}

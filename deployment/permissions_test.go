@@ -280,3 +280,9 @@ func TestALifetimePolicyServesTheReplacementOfAHost(t *testing.T) {
 	w.equal("denied", guard.impose(nil), "[]")
 	w.must(err)
 }
+
+func TestPermissionsLooksForTheStoresOnce(t *testing.T) {
+	w, _ := newGuardedWorld(t)
+	w.permissions(w.assembly(producer("q"), consumer), false)
+	w.equal("the looks for the key", w.Calls.Count("kms", "DescribeKey"), 1)
+}

@@ -150,14 +150,14 @@ type readersToSpare struct {
 
 func (r readersToSpare) exist() bool { return len(r.inRun) > 0 || r.mayBeOthers }
 
-// readersToSpare must be called before the commit. replaced holds the steps that turned out to be replacements.
-func (s *stackDeployment) readersToSpare(replaced []*analyzer.Step) readersToSpare {
+// readersToSpare takes the record as it is before the commit. replaced holds the steps that turned out to be replacements.
+func (s *stackDeployment) readersToSpare(record *state.Record, replaced []*analyzer.Step) readersToSpare {
 	done := &analyzer.Plan{Steps: slices.Concat(s.planned.plan.Steps, replaced), Outputs: s.planned.planner.Links.OutputsOf(state.Root)}
 	inRun := slices.DeleteFunc(slices.Clone(s.run.all), func(other *peer) bool {
 		return other == s.peer || len(other.formerReads) == 0 || len(stranded(other.formerReads, s.report.Target, done)) == 0
 	})
-	wasUnforeseen := exports.DeletesOnceInOutputs(s.record(), &analyzer.Plan{Steps: replaced})
-	return readersToSpare{done: done, inRun: inRun, mayBeOthers: wasUnforeseen || len(exports.OutputsOfDeleted(s.record(), done)) > 0}
+	wasUnforeseen := exports.DeletesOnceInOutputs(record, &analyzer.Plan{Steps: replaced})
+	return readersToSpare{done: done, inRun: inRun, mayBeOthers: wasUnforeseen || len(exports.OutputsOfDeleted(record, done)) > 0}
 }
 
 // awaitReaders returns once the run's readers have committed, with an error if one has not, or if another stack names what is to go.

@@ -35,8 +35,7 @@ func readOf(here account.Place, lookup state.Lookup) outputRead {
 }
 
 // newReads returns the values that the deploy in progress has newly taken from stacks outside the run.
-func (s *stackDeployment) newReads() []outputRead {
-	record := s.record()
+func (s *stackDeployment) newReads(record *state.Record) []outputRead {
 	former := outputsRead(s.env.place, slices.Collect(maps.Values(record.Frames))...)
 	present := outputsRead(s.env.place, slices.Collect(maps.Values(record.Change.Frames))...)
 	return slices.DeleteFunc(present, func(read outputRead) bool { return s.run.has(read.from) || slices.Contains(former, read) })
